@@ -1,0 +1,110 @@
+//! What the bytes of an event mean.
+
+use std::fmt;
+
+use crate::{Extent, Field, IntField, Text};
+
+/// An index into [`crate::Source::event_names`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TypeId(pub u32);
+
+impl TypeId {
+    /// Marks the stub of a gap.
+    pub const GAP: Self = Self(u32::MAX);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The ids of a table of `count` types.
+    pub fn all(count: usize) -> impl Iterator<Item = Self> {
+        (0..u32::MAX).take(count).map(Self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EventName {
+    pub system: String,
+    pub name: String,
+}
+
+impl fmt::Display for EventName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.system, self.name)
+    }
+}
+
+pub struct EventType {
+    pub fields: Vec<Field>,
+    /// Fields that every event of the trace has. Filters see them; output does not list them.
+    pub common_fields: Vec<Field>,
+    pub role: Role,
+    pub message: Box<dyn Message>,
+}
+
+impl EventType {
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().chain(&self.common_fields).find(|field| field.name == name)
+    }
+}
+
+/// Writes an event as its producer would, with no newline at the end.
+pub trait Message: Send + Sync {
+    fn write(&self, payload: &[u8], scratch: &mut Scratch, out: &mut Text);
+}
+
+/// Working memory that a [`Message`] may use as it likes, owned by the caller so that it is reused.
+#[derive(Default)]
+pub struct Scratch {
+    pub text: Text,
+    pub spare_text: Text,
+    pub words: Vec<[u64; 2]>,
+}
+
+/// What an event means to the events around it.
+pub enum Role {
+    Plain,
+    NamesTasks(Vec<TaskNaming>),
+    CallEntry(CallEntry),
+    CallExit(CallExit),
+}
+
+/// An event's statement of what a task is called.
+pub struct TaskNaming {
+    /// `None` is the task that is running.
+    pub tid: Option<IntField>,
+    pub name: Extent,
+    /// The name is a program's path, whose last part the task is called from now on.
+    pub is_path: bool,
+    /// The name is still the old one at this event.
+    pub takes_effect_after: bool,
+    /// The event is about a task on another CPU, so it only fills in a name that is not known.
+    pub is_hearsay: bool,
+}
+
+pub struct CallEntry {
+    pub function: IntField,
+    pub depth: IntField,
+    pub leaf: Box<dyn LeafMessage>,
+}
+
+/// Writes a call that made no calls, as one line.
+pub trait LeafMessage: Send + Sync {
+    fn write_leaf(&self, entry: &[u8], return_value: Option<u64>, out: &mut Text);
+}
+
+pub struct CallExit {
+    pub function: IntField,
+    pub depth: IntField,
+    pub call_time: IntField,
+    pub return_time: IntField,
+    pub return_value: Option<IntField>,
+}
+
+impl CallExit {
+    /// Nanoseconds by the exit's own record; `None` if its two clock readings contradict each other.
+    #[inline]
+    pub fn duration(&self, payload: &[u8]) -> Option<u64> {
+        self.return_time.read(payload)?.checked_sub(self.call_time.read(payload)?)
+    }
+}

@@ -1,0 +1,349 @@
+//! Where a field lies in a payload, and how to read it.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteOrder {
+    Little,
+    Big,
+}
+
+impl ByteOrder {
+    /// Reads up to eight bytes as an unsigned number.
+    #[inline]
+    pub fn read(self, bytes: &[u8]) -> u64 {
+        let append = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
+        match self {
+            Self::Little => bytes.iter().rev().fold(0, append),
+            Self::Big => bytes.iter().fold(0, append),
+        }
+    }
+
+    #[inline(always)]
+    pub fn u32(self, bytes: [u8; 4]) -> u32 {
+        match self {
+            Self::Little => u32::from_le_bytes(bytes),
+            Self::Big => u32::from_be_bytes(bytes),
+        }
+    }
+}
+
+/// An integer type of one to eight bytes. Values travel as `u64`, sign-extended if `signed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IntType {
+    size: u8,
+    pub signed: bool,
+}
+
+impl IntType {
+    pub const U8: Self = Self { size: 1, signed: false };
+    pub const U16: Self = Self { size: 2, signed: false };
+    pub const U32: Self = Self { size: 4, signed: false };
+    pub const U64: Self = Self { size: 8, signed: false };
+    pub const I32: Self = Self { size: 4, signed: true };
+
+    pub fn new(size: u64, signed: bool) -> Option<Self> {
+        let size = u8::try_from(size).ok().filter(|size| matches!(size, 1 | 2 | 4 | 8))?;
+        Some(Self { size, signed })
+    }
+
+    pub const fn with_sign(self, signed: bool) -> Self {
+        Self { signed, ..self }
+    }
+
+    pub const fn size(self) -> u8 {
+        self.size
+    }
+
+    pub const fn bits(self) -> u8 {
+        self.size * 8
+    }
+
+    /// Converts a value to this type, as a C cast does.
+    #[inline(always)]
+    pub fn wrap(self, value: u64) -> u64 {
+        let spare = 64 - self.bits();
+        shift_down(value << spare, spare, self.signed)
+    }
+}
+
+#[inline(always)]
+fn shift_down(value: u64, by: u8, signed: bool) -> u64 {
+    if signed { (value.cast_signed() >> by).cast_unsigned() } else { value >> by }
+}
+
+/// An integer at a fixed offset.
+///
+/// It is read as the eight bytes that end where it ends, and two shifts then drop its neighbours:
+/// one load whatever its size, and never past the end of the payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IntField {
+    window: u32,
+    /// Bits above the field in the window.
+    above: u8,
+    int: IntType,
+    order: ByteOrder,
+}
+
+impl IntField {
+    pub fn new(offset: u32, int: IntType, order: ByteOrder) -> Self {
+        let window = offset.saturating_sub(u32::from(8 - int.size));
+        let before = (offset - window).to_le_bytes()[0];
+        let above = match order {
+            ByteOrder::Little => 8 - before - int.size,
+            ByteOrder::Big => before,
+        };
+        Self { window, above: above * 8, int, order }
+    }
+
+    pub fn int_type(self) -> IntType {
+        self.int
+    }
+
+    /// The field that gives this one's value cast to `to`, if one load can do that.
+    pub fn cast(self, to: IntType) -> Option<Self> {
+        if to.size <= self.int.size {
+            Some(Self { above: self.above + self.int.bits() - to.bits(), int: to, ..self })
+        } else {
+            (!self.int.signed || to.signed || to.size == 8).then_some(self)
+        }
+    }
+
+    /// The same bytes, read without a sign.
+    pub fn unsigned(self) -> Self {
+        Self { int: self.int.with_sign(false), ..self }
+    }
+
+    /// `None` if the payload is too short, or shorter than eight bytes.
+    #[inline(always)]
+    pub fn read(self, payload: &[u8]) -> Option<u64> {
+        let start = self.window as usize;
+        let bytes = *payload.get(start..start + 8)?.first_chunk()?;
+        let window = match self.order {
+            ByteOrder::Little => u64::from_le_bytes(bytes),
+            ByteOrder::Big => u64::from_be_bytes(bytes),
+        };
+        Some(shift_down(window << self.above, 64 - self.int.bits(), self.int.signed))
+    }
+}
+
+/// A run of bytes in a payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Fixed {
+        offset: u32,
+        len: u32,
+    },
+    /// Up to the end of the payload.
+    Rest {
+        offset: u32,
+    },
+    /// As many elements of `unit` bytes as another field says, and as the payload holds.
+    Counted {
+        offset: u32,
+        count: IntField,
+        unit: u8,
+    },
+    /// A descriptor has the offset from `base` in its low 16 bits, and the length in the next 16.
+    Located {
+        descriptor: IntField,
+        base: u32,
+    },
+}
+
+impl Extent {
+    #[inline(always)]
+    pub fn read(self, payload: &[u8]) -> Option<&[u8]> {
+        match self {
+            Self::Fixed { offset, len } => payload.get(offset as usize..)?.get(..len as usize),
+            Self::Rest { offset } => payload.get(offset as usize..),
+            Self::Counted { offset, count, unit } => {
+                let rest = payload.get(offset as usize..)?;
+                let len = usize::try_from(count.read(payload)?.saturating_mul(unit.into()));
+                Some(len.ok().and_then(|len| rest.get(..len)).unwrap_or(rest))
+            }
+            Self::Located { descriptor, base } => {
+                let descriptor = descriptor.read(payload)?;
+                let (offset, len) = (descriptor & 0xffff, descriptor >> 16 & 0xffff);
+                let start = base as usize + usize::try_from(offset).ok()?;
+                payload.get(start..)?.get(..usize::try_from(len).ok()?)
+            }
+        }
+    }
+}
+
+/// The bytes before the first NUL.
+#[inline(always)]
+pub fn until_nul(bytes: &[u8]) -> &[u8] {
+    // Most strings in a trace are task names, for which a call to `memchr` costs more than it saves.
+    if let Ok(name) = <[u8; 16]>::try_from(bytes) {
+        const ONES: u128 = u128::MAX / 0xff;
+        let word = u128::from_le_bytes(name);
+        let zeros = word.wrapping_sub(ONES) & !word & ONES << 7;
+        return &bytes[..zeros.trailing_zeros() as usize / 8];
+    }
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub name: String,
+    pub kind: FieldKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FieldKind {
+    Int(IntField),
+    Bool(IntField),
+    /// The address of a string, which [`crate::Source::string_at`] may know.
+    StringAddress(IntField),
+    Text(Extent),
+    Texts(Vec<Extent>),
+    Ints(Extent, IntType, ByteOrder),
+    /// A bit for each CPU, in words of the given type.
+    Cpus(Extent, IntType, ByteOrder),
+}
+
+/// A field's value, borrowed from its payload.
+#[derive(Clone, Debug)]
+pub enum Value<'a> {
+    Signed(i64),
+    Unsigned(u64),
+    Bool(bool),
+    Text(&'a [u8]),
+    Texts(Vec<&'a [u8]>),
+    Ints(IntList<'a>),
+    Cpus(CpuSet<'a>),
+    /// The payload ends before the field does.
+    Missing,
+}
+
+impl Value<'_> {
+    #[inline(always)]
+    fn int(bits: u64, int: IntType) -> Self {
+        if int.signed { Self::Signed(bits.cast_signed()) } else { Self::Unsigned(bits) }
+    }
+}
+
+impl FieldKind {
+    #[inline(always)]
+    pub fn read<'a>(&self, payload: &'a [u8]) -> Value<'a> {
+        let text = |extent: &Extent| extent.read(payload).map(until_nul);
+        let list = |extent: &Extent, int, order| {
+            extent.read(payload).map(|bytes| IntList { bytes, int, order })
+        };
+        match self {
+            Self::Int(field) | Self::StringAddress(field) => {
+                field.read(payload).map(|bits| Value::int(bits, field.int))
+            }
+            Self::Bool(field) => field.read(payload).map(|bits| Value::Bool(bits != 0)),
+            Self::Text(extent) => text(extent).map(Value::Text),
+            Self::Texts(extents) => {
+                extents.iter().map(text).collect::<Option<_>>().map(Value::Texts)
+            }
+            Self::Ints(extent, int, order) => list(extent, *int, *order).map(Value::Ints),
+            Self::Cpus(extent, int, order) => {
+                list(extent, *int, *order).map(|words| Value::Cpus(CpuSet(words)))
+            }
+        }
+        .unwrap_or(Value::Missing)
+    }
+
+    pub fn as_int(&self) -> Option<IntField> {
+        match self {
+            Self::Int(field) | Self::Bool(field) | Self::StringAddress(field) => Some(*field),
+            _ => None,
+        }
+    }
+
+    pub fn extent(&self) -> Option<Extent> {
+        match self {
+            Self::Text(extent) | Self::Ints(extent, ..) | Self::Cpus(extent, ..) => Some(*extent),
+            _ => None,
+        }
+    }
+}
+
+/// Integers of one type, side by side.
+#[derive(Clone, Copy, Debug)]
+pub struct IntList<'a> {
+    pub bytes: &'a [u8],
+    pub int: IntType,
+    pub order: ByteOrder,
+}
+
+impl IntList<'_> {
+    /// The elements, sign-extended if their type is signed.
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = u64> {
+        self.bytes.chunks_exact(self.int.size.into()).map(move |bytes| {
+            match (bytes.first_chunk(), self.order) {
+                (Some(word), ByteOrder::Little) => u64::from_le_bytes(*word),
+                _ => self.int.wrap(self.order.read(bytes)),
+            }
+        })
+    }
+}
+
+/// A bit map in machine words.
+#[derive(Clone, Copy, Debug)]
+pub struct CpuSet<'a>(pub IntList<'a>);
+
+impl CpuSet<'_> {
+    pub fn contains(self, bit: usize) -> bool {
+        let within_word = match self.0.order {
+            ByteOrder::Little => 0,
+            ByteOrder::Big => usize::from(self.0.int.size) - 1,
+        };
+        self.0.bytes.get((bit / 8) ^ within_word).is_some_and(|byte| byte >> (bit % 8) & 1 == 1)
+    }
+
+    /// The numbers of the bits that are set, in rising order.
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..self.0.bytes.len() * 8).filter(move |bit| self.contains(*bit))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn int_type() -> impl Strategy<Value = IntType> {
+        (0..4u32, any::<bool>()).prop_map(|(log, signed)| IntType::new(1 << log, signed).unwrap())
+    }
+
+    proptest! {
+        #![proptest_config(tracemill_testkit::seeded(2000))]
+
+        #[test]
+        fn one_load_equals_reading_byte_by_byte(
+            payload in prop::collection::vec(any::<u8>(), 8..24),
+            offset in 0..24u32,
+            int in int_type(),
+            to in int_type(),
+            order in prop_oneof![Just(ByteOrder::Little), Just(ByteOrder::Big)],
+        ) {
+            let bytes = payload.get(offset as usize..offset as usize + usize::from(int.size));
+            let expected = bytes.map(|bytes| int.wrap(order.read(bytes)));
+            let field = IntField::new(offset, int, order);
+            prop_assert_eq!(field.read(&payload), expected);
+            if let Some(cast) = field.cast(to) {
+                prop_assert_eq!(cast.read(&payload), expected.map(|value| to.wrap(value)));
+            }
+        }
+
+        #[test]
+        fn a_string_ends_at_its_first_nul(
+            bytes in prop::collection::vec(prop::sample::select(vec![0, 1, 1, 0x80, 0xff, 65]), 15..18),
+        ) {
+            prop_assert_eq!(Some(until_nul(&bytes)), bytes.split(|byte| *byte == 0).next());
+        }
+    }
+
+    #[test]
+    fn a_big_endian_bit_map_counts_from_the_low_end_of_each_word() {
+        let bytes = &[0, 0, 1, 2, 0x80, 0, 0, 0];
+        let set = CpuSet(IntList { bytes, int: IntType::U32, order: ByteOrder::Big });
+        assert_eq!(set.iter().collect::<Vec<_>>(), [1, 8, 63]);
+    }
+}

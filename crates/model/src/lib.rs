@@ -1,0 +1,24 @@
+//! What all trace formats have in common: streams of timestamped bytes, a table that says what
+//! the bytes mean, and notes on what was lost. A format implements [`Source`]; nothing here does I/O.
+
+mod block;
+mod digits;
+mod event;
+mod field;
+mod loss;
+mod safe_text;
+mod source;
+mod text;
+
+pub use block::{Block, Stub};
+pub use event::{
+    CallEntry, CallExit, EventName, EventType, LeafMessage, Message, Role, Scratch, TaskNaming,
+    TypeId,
+};
+pub use field::{
+    ByteOrder, CpuSet, Extent, Field, FieldKind, IntField, IntList, IntType, Value, until_nul,
+};
+pub use loss::{Fault, FaultKind, Gap, GapCause};
+pub use safe_text::printable;
+pub use source::{Clock, Cursor, Fact, Source, Stream, TimeUnit};
+pub use text::{Piece, Text};

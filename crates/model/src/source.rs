@@ -1,0 +1,78 @@
+//! The trait that a trace format implements.
+
+use std::ops::Range;
+
+use crate::{Block, EventName, EventType, Fault, Text, TypeId};
+
+/// An open trace. Opening reads only what says where the streams are; the rest is read on demand.
+pub trait Source: Send + Sync {
+    fn streams(&self) -> &[Stream];
+
+    /// Starts reading a stream shortly before the time `from`, or at its start if `from` is 0.
+    fn cursor(&self, stream: usize, from: u64) -> Box<dyn Cursor + '_>;
+
+    /// The names of all event types, indexed by [`TypeId`].
+    fn event_names(&self) -> &[EventName];
+
+    /// Parses an event type on first use. `id` must index [`Source::event_names`].
+    fn event_type(&self, id: TypeId) -> &EventType;
+
+    /// Task names that hold for the whole trace, unless its events say otherwise.
+    fn saved_task_names(&self) -> &[(i32, Box<[u8]>)];
+
+    /// Writes the CPU's state at an event (interrupts, preemption), in a column of fixed width.
+    fn write_context(&self, payload: &[u8], out: &mut Text);
+
+    /// The addresses that a function covers.
+    fn function_range(&self, name: &str) -> Option<Range<u64>>;
+
+    /// The constant string at an address of the traced system.
+    fn string_at(&self, address: u64) -> Option<&[u8]>;
+
+    /// What the format knows about the recording, for people.
+    fn facts(&self) -> Vec<Fact>;
+
+    /// What is wrong outside the streams, as far as it has been read.
+    fn faults(&self) -> Vec<Fault>;
+}
+
+/// A position in one stream.
+pub trait Cursor: Send {
+    /// Fills the cleared `block` from about `size` bytes of events. Returns whether more may follow.
+    ///
+    /// Reading never fails: what cannot be read becomes a gap and a fault in the block.
+    fn read(&mut self, block: &mut Block, size: usize) -> bool;
+}
+
+/// Events in time order, from one CPU or one buffer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stream {
+    /// Names the file, the instance and the CPU.
+    pub name: String,
+    /// The buffer that the stream belongs to, if it is not the main one.
+    pub instance: Option<String>,
+    pub cpu: Option<u32>,
+    pub clock: Clock,
+    /// Bytes in the file.
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Clock {
+    pub name: Option<String>,
+    pub unit: TimeUnit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    Nanoseconds,
+    /// Counts that give an order, but whose rate the trace does not state.
+    Ticks,
+}
+
+/// One line of a trace's description, under a key in `snake_case`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fact {
+    Text(&'static str, Option<String>),
+    Number(&'static str, Option<u64>),
+}

@@ -1,0 +1,5 @@
+//! Addresses to names.
+
+mod kallsyms;
+
+pub use kallsyms::{Kallsyms, Symbol};

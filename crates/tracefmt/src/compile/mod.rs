@@ -1,0 +1,167 @@
+//! From the syntax tree to [`Node`]s, by C's rules for types and conversions.
+//!
+//! Compiling never fails. What cannot be known becomes [`Node::Unknown`], which carries its causes
+//! and spoils only what is computed from it.
+
+mod call;
+mod expression;
+mod place;
+mod resolve;
+mod statement;
+
+use std::collections::BTreeSet;
+
+use tracemill_model::{IntType, Piece};
+
+use crate::node::{Node, Slot, Space, Value};
+use crate::printf::{Conversion, Split, Step, Template};
+use crate::raw::RawMark;
+use crate::syntax::tree::{Designator, Expr, Tag};
+use crate::types::Type;
+use crate::{Abi, Cause, FieldDecl, Format, Kernel, SyntaxError};
+
+/// How many expressions and look-ups one format may take. The largest known takes some 20,000.
+const MAX_WORK: u32 = 1_000_000;
+
+pub(crate) struct Compiler<'a> {
+    kernel: &'a Kernel,
+    abi: Abi,
+    format: &'a Format,
+    /// The format's strings, each followed by a NUL.
+    pub literals: Vec<u8>,
+    /// The variables in scope, the innermost last.
+    locals: Vec<Local<'a>>,
+    slot_count: usize,
+    /// Structs and unions that the format itself defines.
+    records: Vec<(Tag, &'a str, Type)>,
+    /// The names of the fields that the current argument has used, to show if it is unknown.
+    used_fields: BTreeSet<&'a str>,
+    work_left: u32,
+}
+
+struct Local<'a> {
+    name: &'a str,
+    binding: Binding<'a>,
+    /// The fields that its value came from.
+    fields: BTreeSet<&'a str>,
+}
+
+#[derive(Clone)]
+enum Binding<'a> {
+    Slots(Slot, Type),
+    /// A constant, or a variable of an unknown type.
+    Value(Typed),
+    /// An array of `struct trace_print_flags`.
+    Table(&'a [(Option<Designator>, Expr)]),
+}
+
+/// A compiled expression and its C type.
+#[derive(Clone, Debug)]
+struct Typed {
+    node: Node,
+    ty: Type,
+}
+
+impl Typed {
+    fn int(node: Node, int: IntType) -> Self {
+        Self { node, ty: Type::Int(int) }
+    }
+
+    fn unknown(cause: Cause) -> Self {
+        Self { node: Node::unknown(cause.clone()), ty: Type::Unknown(cause) }
+    }
+
+    fn unsupported(what: &str) -> Self {
+        Self::unknown(Cause::unsupported(what))
+    }
+
+    /// The result of operating on `operands`, one of which is unknown or of the wrong type.
+    fn spoilt<const N: usize>(operands: [&Self; N], otherwise: &str) -> Self {
+        let node = Node::spoilt(operands.map(|operand| &operand.node));
+        match &node {
+            Node::Unknown(causes) if let Some(first) = causes.first() => {
+                Self { ty: Type::Unknown(first.clone()), node }
+            }
+            _ => Self::unsupported(otherwise),
+        }
+    }
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(kernel: &'a Kernel, format: &'a Format) -> Self {
+        Self {
+            kernel,
+            abi: kernel.abi,
+            format,
+            literals: Vec::new(),
+            locals: Vec::new(),
+            slot_count: 0,
+            records: Vec::new(),
+            used_fields: BTreeSet::new(),
+            work_left: MAX_WORK,
+        }
+    }
+
+    /// Gives each conversion its arguments, in order.
+    pub fn template(
+        &mut self,
+        split: Split,
+        mut arguments: impl Iterator<Item = Result<&'a Expr, &'a SyntaxError>>,
+    ) -> Template {
+        let mut steps = Vec::new();
+        for directive in split.directives {
+            let outer = std::mem::take(&mut self.used_fields);
+            let mut next = |compiler: &mut Self| match arguments.next() {
+                Some(Ok(argument)) => compiler.expression(argument),
+                Some(Err(error)) => {
+                    Typed::unsupported(&format!("cannot parse an argument: {error}"))
+                }
+                None => Typed::unsupported("the template has more conversions than arguments"),
+            };
+            let counts = directive.counts.iter().map(|_| next(self).node).collect();
+            let value = next(self);
+            let value = match directive.conversion {
+                Conversion::Number { int, .. } => self.convert(value, Type::Int(int)).node,
+                _ => value.node,
+            };
+            let fields =
+                self.format.fields.iter().filter(|field| self.used_fields.contains(&*field.name));
+            let fields = fields.map(|field| self.format.typed(field, self.abi)).collect();
+            steps.push(Step::new(directive, counts, value, self.kernel, |why| {
+                RawMark::new(fields, why)
+            }));
+            self.used_fields.extend(outer);
+        }
+        Template { steps, tail: Piece::new(split.tail) }
+    }
+
+    /// Counts one unit of work; false once there has been too much.
+    fn works(&mut self) -> bool {
+        self.work_left = self.work_left.saturating_sub(1);
+        self.work_left > 0
+    }
+
+    fn field(&mut self, name: &str) -> Option<&'a FieldDecl> {
+        let field = self.format.field(name)?;
+        self.used_fields.insert(&field.name);
+        Some(field)
+    }
+
+    fn literal(&mut self, text: &[u8]) -> Node {
+        let start = self.literals.len();
+        self.literals.extend(text);
+        self.literals.push(0);
+        Node::Const(Value::at(Space::Literals, start))
+    }
+
+    /// The string that `node` points to, if it is one of the format's own.
+    fn literal_text(&self, node: &Node) -> Option<&[u8]> {
+        let Node::Const(Value { bits, space: Space::Literals }) = node else { return None };
+        self.literals.get(usize::try_from(*bits).ok()?..).map(tracemill_model::until_nul)
+    }
+
+    fn new_slots(&mut self, len: usize) -> Slot {
+        self.slot_count += len;
+        Slot { first: self.slot_count - len, len, index: None }
+    }
+}
