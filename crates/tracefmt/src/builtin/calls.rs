@@ -142,11 +142,14 @@ impl LeafMessage for GraphEntry {
     }
 }
 
+/// A function's parameters, looked up when it is first called; `None` if BTF lacks them.
+type Prototype = OnceLock<Option<Vec<Parameter>>>;
+
 /// The saved argument registers of a call, named by BTF.
 struct Arguments {
     registers: Option<Extent>,
-    /// For each symbol, looked up when it is first called.
-    parameters: OnceLock<Box<[OnceLock<Option<Vec<Parameter>>>]>>,
+    /// One for each symbol.
+    parameters: OnceLock<Box<[Prototype]>>,
 }
 
 impl Arguments {
