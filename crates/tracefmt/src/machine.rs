@@ -108,7 +108,13 @@ impl<'a> Machine<'a> {
                 Value { bits, space: *STORED_SPACES.get(usize::try_from(space).ok()?)? }
             }
             Node::Store(slot, value) => {
-                let (value, index) = (self.value(value), self.slot_index(slot)?);
+                let value = self.value(value);
+                let Some(index) = self.slot_index(slot) else {
+                    // Any element may be the one that changed.
+                    let words = self.scratch.words.iter_mut();
+                    words.skip(slot.first).take(slot.len).for_each(|word| *word = [0, 0]);
+                    return None;
+                };
                 let space = STORED_SPACES.iter().position(|space| *space == value.space);
                 if self.scratch.words.len() <= index {
                     self.scratch.words.resize(index + 1, [0, 0]);

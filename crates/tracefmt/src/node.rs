@@ -75,7 +75,9 @@ impl Value {
                 self.space
             }
             (Operator::Add, _, true) if self.space == Space::Number => other.space,
-            (Operator::Equal | Operator::NotEqual, true, _) if other == Self::ZERO => {
+            (Operator::Equal | Operator::NotEqual, left, right)
+                if left && other == Self::ZERO || right && self == Self::ZERO =>
+            {
                 return Self::number((operator == Operator::NotEqual).into());
             }
             (_, true, true)

@@ -163,11 +163,10 @@ impl<'a> Compiler<'a> {
             Expr::Name(name) => (name, 0),
             _ => return None,
         };
-        let field = self.field(name)?;
+        let field = self.field(name, |field| field.storage != Storage::Scalar)?;
         match field.storage {
             Storage::Located { .. } => field.located(index.try_into().ok()?, self.abi),
-            Storage::Array(_) => Some(field.extent(self.abi)),
-            Storage::Scalar => None,
+            _ => Some(field.extent(self.abi)),
         }
     }
 

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use tracemill_model::{IntType, Piece};
 
 use crate::node::{Node, Slot, Space, Value};
-use crate::printf::{Conversion, Split, Step, Template};
+use crate::printf::{Conversion, Directive, Spec, Split, Step, Template};
 use crate::raw::RawMark;
 use crate::syntax::tree::{Designator, Expr, Tag};
 use crate::types::Type;
@@ -109,7 +109,7 @@ impl<'a> Compiler<'a> {
         mut arguments: impl Iterator<Item = Result<&'a Expr, &'a SyntaxError>>,
     ) -> Template {
         let mut steps = Vec::new();
-        for directive in split.directives {
+        for mut directive in split.directives {
             let outer = std::mem::take(&mut self.used_fields);
             let mut next = |compiler: &mut Self| match arguments.next() {
                 Some(Ok(argument)) => compiler.expression(argument),
@@ -120,6 +120,7 @@ impl<'a> Compiler<'a> {
             };
             let counts = directive.counts.iter().map(|_| next(self).node).collect();
             let value = next(self);
+            let value = self.physical_address(&mut directive, value);
             let value = match directive.conversion {
                 Conversion::Number { int, .. } => self.convert(value, Type::Int(int)).node,
                 _ => value.node,
@@ -135,14 +136,32 @@ impl<'a> Compiler<'a> {
         Template { steps, tail: Piece::new(split.tail) }
     }
 
+    /// Makes a number of `%pa`. Its width is a configuration option, which only the type gives away.
+    fn physical_address(&self, directive: &mut Directive, pointer: Typed) -> Typed {
+        if let (Conversion::Pointer(extension), Type::Pointer(target)) =
+            (&directive.conversion, &pointer.ty)
+            && extension.starts_with(b"a")
+            && let Type::Int(int) = **target
+            && int.size() >= self.abi.word.size()
+        {
+            let (int, width) = (int.with_sign(false), Some(2 + 2 * usize::from(int.size())));
+            directive.spec = Spec { alternate: true, zero: true, width, ..Spec::default() };
+            directive.conversion = Conversion::Number { int, radix: 16, upper: false };
+            return self.read(self.dereference(pointer));
+        }
+        pointer
+    }
+
     /// Counts one unit of work; false once there has been too much.
     fn works(&mut self) -> bool {
         self.work_left = self.work_left.saturating_sub(1);
         self.work_left > 0
     }
 
-    fn field(&mut self, name: &str) -> Option<&'a FieldDecl> {
-        let field = self.format.field(name)?;
+    /// A `__data_loc` field may share its name with another, so `fits` says which is meant.
+    fn field(&mut self, name: &str, fits: fn(&FieldDecl) -> bool) -> Option<&'a FieldDecl> {
+        let mut fields = self.format.fields.iter().chain(&self.format.common_fields);
+        let field = fields.find(|field| field.name == name && fits(field))?;
         self.used_fields.insert(&field.name);
         Some(field)
     }

@@ -80,10 +80,18 @@ fn fixed_constant(name: &str) -> Option<u64> {
     }
 }
 
+/// `REC->ent` is the header, whose members the format lists under other names.
+fn header_field(expr: &Expr) -> Option<&'static str> {
+    let Expr::Member(header, member) = expr else { return None };
+    let names = ["common_type", "common_flags", "common_preempt_count", "common_pid"];
+    let name = names.into_iter().find(|name| name.strip_prefix("common_") == Some(member));
+    name.filter(|_| header.as_field() == Some("ent"))
+}
+
 impl<'a> Compiler<'a> {
     pub(super) fn place(&mut self, expr: &'a Expr) -> Place {
-        if let Some(name) = expr.as_field() {
-            return match self.field(name) {
+        if let Some(name) = expr.as_field().or_else(|| header_field(expr)) {
+            return match self.field(name, |_| true) {
                 Some(field) => self.field_place(field),
                 None => Place::unsupported(&format!("the event has no field `{name}`")),
             };
@@ -171,7 +179,7 @@ impl<'a> Compiler<'a> {
         )
     }
 
-    fn dereference(&self, pointer: Typed) -> Place {
+    pub(super) fn dereference(&self, pointer: Typed) -> Place {
         match (&pointer.node, &pointer.ty) {
             (Node::Field(_), Type::Pointer(_)) => Place::Value(Typed::unknown(Cause::KernelMemory)),
             (_, Type::Pointer(target)) => Place::Memory(pointer.node.clone(), (**target).clone()),

@@ -36,6 +36,10 @@ impl<'a> Compiler<'a> {
 
     /// An expression that is evaluated for its effects. If those are unknown, so is all that follows.
     pub(super) fn effect(&mut self, expr: &'a Expr) -> Node {
+        // `min` checks its types with `(void)(&a == &b)`, which we could not evaluate.
+        if !expr.may_have_effects() {
+            return NOTHING;
+        }
         let node = self.expression(expr).node;
         match (expr, &node) {
             (_, Node::Const(_)) => NOTHING,
@@ -46,7 +50,9 @@ impl<'a> Compiler<'a> {
                 NOTHING
             }
             (_, Node::Unknown(_) | Node::Printf(_)) => node,
-            _ => Node::Discard(Box::new(node)),
+            // The variable remembers that it is unknown.
+            (Expr::Assign { .. }, _) => Node::Discard(Box::new(node)),
+            _ => node.choose(NOTHING, NOTHING),
         }
     }
 

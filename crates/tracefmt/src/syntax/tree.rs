@@ -90,6 +90,18 @@ impl Expr {
         matches!(&**pointer, Self::Name(pointer) if pointer == "REC").then_some(name)
     }
 
+    pub fn may_have_effects(&self) -> bool {
+        match self {
+            Self::Number(_) | Self::String(_) | Self::Name(_) | Self::Type(_) => false,
+            Self::Prefix(Prefix::SizeOf, _) => false,
+            Self::Prefix(_, operand) | Self::Cast(_, operand) | Self::Member(operand, _) => {
+                operand.may_have_effects()
+            }
+            Self::Binary(_, sides) => sides.iter().any(Self::may_have_effects),
+            _ => true,
+        }
+    }
+
     pub fn without_casts(&self) -> &Self {
         match self {
             Self::Cast(_, operand) => operand.without_casts(),
