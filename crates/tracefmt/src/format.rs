@@ -11,7 +11,9 @@ use crate::{Abi, SyntaxError};
 /// Real format files stay below 100 KiB.
 pub const MAX_FORMAT_SIZE: u64 = 1 << 20;
 /// The kernel's limit for a probe is 128.
-const MAX_FIELDS: usize = 1024;
+pub(crate) const MAX_FIELDS: usize = 1024;
+/// The longest real declarations have a formula for an array's length.
+const MAX_FIELD_LINE_LEN: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub struct Format {
@@ -84,6 +86,9 @@ impl Format {
 
     fn add_field(&mut self, line: &str) {
         match FieldDecl::parse(line) {
+            _ if line.len() > MAX_FIELD_LINE_LEN => {
+                self.defect = Some(format!("a field takes more than {MAX_FIELD_LINE_LEN} bytes"));
+            }
             _ if self.fields.len() + self.common_fields.len() >= MAX_FIELDS => {
                 self.defect = Some(format!("it has more than {MAX_FIELDS} fields"));
             }

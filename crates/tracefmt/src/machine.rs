@@ -8,8 +8,8 @@ use crate::helpers::{Argument, Call, Helper, MAX_ARGUMENTS, Output};
 use crate::node::{Node, Slot, Space, Value};
 use crate::{Kernel, Spelling};
 
-/// How many statements one event may run. A loop over the largest event needs a few for each byte.
-const MAX_STATEMENTS: u32 = 100_000;
+/// How many nodes the loops of one event may evaluate: a few dozen for each byte of a large event.
+const MAX_LOOP_WORK: usize = 500_000;
 /// The kernel's own `trace_seq` holds two pages.
 const MAX_SEQ_LEN: usize = 1 << 16;
 
@@ -20,7 +20,7 @@ pub(crate) struct Machine<'a> {
     literals: &'a [u8],
     /// Its `text` is the `trace_seq`, and its `words` are the local variables.
     scratch: &'a mut Scratch,
-    statements_left: u32,
+    work_left: usize,
 }
 
 impl<'a> Machine<'a> {
@@ -34,7 +34,7 @@ impl<'a> Machine<'a> {
     ) -> Self {
         scratch.text.clear();
         scratch.words.clear();
-        Self { kernel, spelling, payload, literals, scratch, statements_left: MAX_STATEMENTS }
+        Self { kernel, spelling, payload, literals, scratch, work_left: MAX_LOOP_WORK }
     }
 
     /// Nearly all arguments are a bare field, which this handles without a call.
@@ -126,13 +126,13 @@ impl<'a> Machine<'a> {
                 self.value(operand);
                 Value::ZERO
             }
-            Node::Sequence(nodes) => self.run(nodes)?,
-            Node::Loop { parts, tests_first } => self.repeat(parts, *tests_first)?,
+            Node::Sequence(nodes) => self.run(nodes),
+            Node::Loop { parts, tests_first, cost } => self.repeat(parts, *tests_first, *cost)?,
             Node::Switch { value, labels, body } => {
                 let value = self.number(value)?;
                 let label = |wanted| labels.iter().find(|(label, _)| *label == wanted);
                 let start = label(Some(value)).or(label(None)).map_or(body.len(), |label| label.1);
-                let result = self.run(body.get(start..)?)?;
+                let result = self.run(body.get(start..)?);
                 if result.space == Space::Break { Value::ZERO } else { result }
             }
             Node::Field(_)
@@ -149,25 +149,29 @@ impl<'a> Machine<'a> {
         (index < slot.len).then(|| slot.first + index)
     }
 
-    fn run(&mut self, nodes: &[Node]) -> Option<Value> {
+    fn run(&mut self, nodes: &[Node]) -> Value {
         let mut result = Value::ZERO;
         for node in nodes {
-            self.statements_left = self.statements_left.checked_sub(1)?;
             result = self.value(node);
             if result.space != Space::Number {
                 break;
             }
         }
-        Some(result)
+        result
     }
 
-    fn repeat(&mut self, [test, body, step]: &[Node; 3], mut tests: bool) -> Option<Value> {
+    fn repeat(
+        &mut self,
+        [test, body, step]: &[Node; 3],
+        mut tests: bool,
+        cost: usize,
+    ) -> Option<Value> {
         while !mem::replace(&mut tests, true) || self.value(test).truth()? {
-            self.statements_left = self.statements_left.checked_sub(1)?;
+            self.work_left = self.work_left.checked_sub(cost)?;
             match self.value(body).space {
                 Space::Break => break,
                 Space::Unknown => return None,
-                _ => self.value(step),
+                _ => self.number(step)?,
             };
         }
         Some(Value::ZERO)

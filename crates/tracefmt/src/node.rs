@@ -149,6 +149,8 @@ pub(crate) enum Node {
     Loop {
         parts: Box<[Node; 3]>,
         tests_first: bool,
+        /// About how many nodes one round evaluates.
+        cost: usize,
     },
     /// Each label has its value (`None` for `default`) and the index of its statement.
     Switch {

@@ -8,6 +8,9 @@ use crate::btf::TypeRef;
 use crate::syntax::tree::{Rank, Tag};
 use crate::{Abi, Cause};
 
+/// How deep pointers, arrays and members may nest.
+pub(crate) const MAX_TYPE_DEPTH: usize = 16;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Type {
     Void,
@@ -25,14 +28,27 @@ pub(crate) enum Type {
     Unknown(Cause),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(crate) struct Record {
     pub size: u64,
     pub align: u64,
     pub members: Vec<Member>,
+    /// See [`Type::depth`].
+    pub depth: usize,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// By layout alone: modules repeat the types that they share, under ids of their own.
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        fn place(member: &Member) -> (&str, u64, Option<u64>) {
+            (&member.name, member.bit_offset, member.bit_width)
+        }
+        self.size == other.size
+            && self.members.iter().map(place).eq(other.members.iter().map(place))
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Member {
     /// Empty for an anonymous struct or union, whose members count as the outer one's.
     pub name: String,
@@ -46,7 +62,24 @@ impl Type {
     pub const INT: Self = Self::Int(IntType::I32);
 
     pub fn pointer_to(self) -> Self {
-        Self::Pointer(Rc::new(self))
+        Self::Pointer(Rc::new(self)).bounded()
+    }
+
+    /// With `typeof`, each declaration can nest the last one's type further, and dropping recurses.
+    pub fn bounded(self) -> Self {
+        match self.depth() {
+            ..=MAX_TYPE_DEPTH => self,
+            _ => Self::Unknown(Cause::unsupported("a type is nested too deep")),
+        }
+    }
+
+    /// How many pointers, arrays and records lie inside each other.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Pointer(inner) | Self::Array(inner, _) => 1 + inner.depth(),
+            Self::Record(record) => record.depth,
+            _ => 0,
+        }
     }
 
     pub fn string() -> Self {

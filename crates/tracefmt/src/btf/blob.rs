@@ -90,7 +90,10 @@ impl Blob {
     }
 
     pub fn string(&self, offset: usize) -> &[u8] {
-        until_nul(self.bytes[self.strings.clone()].get(offset..).unwrap_or_default())
+        // The kernel's own limit, without which a table with no NULs would take quadratic time.
+        const LONGEST: usize = 512;
+        let rest = self.bytes[self.strings.clone()].get(offset..).unwrap_or_default();
+        until_nul(rest.get(..LONGEST).unwrap_or(rest))
     }
 }
 

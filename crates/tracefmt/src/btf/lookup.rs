@@ -127,7 +127,12 @@ impl Btf {
         });
         let size = u64::from(raw.size_or_type());
         // BTF does not record alignment; this is the most that the size allows.
-        Record { size, align: 1 << size.trailing_zeros().min(3), members: members.collect() }
+        Record {
+            size,
+            align: 1 << size.trailing_zeros().min(3),
+            members: members.collect(),
+            depth: 1,
+        }
     }
 
     fn without_aliases(&self, mut ty: TypeRef) -> Option<RawType<'_>> {
@@ -179,16 +184,7 @@ fn enum_type(raw: RawType<'_>) -> Option<IntType> {
     IntType::new(raw.size_or_type().into(), raw.kind_flag())
 }
 
-/// Modules repeat the types that they share, under ids of their own.
+/// Each module has its own id for what a pointer points to.
 fn same_layout(left: &Type, right: &Type) -> bool {
-    fn places(record: &Record) -> impl Iterator<Item = (&str, u64, Option<u64>)> {
-        record.members.iter().map(|member| (&*member.name, member.bit_offset, member.bit_width))
-    }
-    match (left, right) {
-        (Type::Record(left), Type::Record(right)) => {
-            left.size == right.size && places(left).eq(places(right))
-        }
-        (Type::Pointer(_), Type::Pointer(_)) => true,
-        _ => left == right,
-    }
+    matches!((left, right), (Type::Pointer(_), Type::Pointer(_))) || left == right
 }

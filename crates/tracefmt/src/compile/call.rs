@@ -10,6 +10,8 @@ use crate::syntax::tree::{Expr, Operator, Tag};
 use crate::types::Type;
 use crate::{Cause, Storage};
 
+type Entries<'a> = Box<dyn Iterator<Item = &'a Expr> + 'a>;
+
 fn string(node: Node) -> Typed {
     Typed { node, ty: Type::string() }
 }
@@ -57,10 +59,10 @@ impl<'a> Compiler<'a> {
     fn names_call(&mut self, name: &str, arguments: &'a [Expr]) -> Option<Typed> {
         let (name, int) =
             name.strip_suffix("_u64").map_or((name, self.abi.word), |name| (name, IntType::U64));
-        let (value, separator, entries): (_, _, Vec<_>) = match (name, arguments) {
-            ("__print_symbolic", [value, entries @ ..]) => (value, None, entries.iter().collect()),
+        let (value, separator, entries): (_, _, Entries<'a>) = match (name, arguments) {
+            ("__print_symbolic", [value, entries @ ..]) => (value, None, Box::new(entries.iter())),
             ("__print_flags", [value, separator, entries @ ..]) => {
-                (value, Some(separator), entries.iter().collect())
+                (value, Some(separator), Box::new(entries.iter()))
             }
             ("trace_print_symbols_seq", [value, table, ..]) => (value, None, self.table(table)?),
             ("trace_print_flags_seq", [separator, value, table, ..]) => {
@@ -70,29 +72,35 @@ impl<'a> Compiler<'a> {
         };
         let value = self.expression(value);
         let value = self.convert(value, Type::Int(int)).node;
-        let (entries, unresolved) = self.entries(&entries, int);
+        let (entries, unresolved) = self.entries(entries, int);
         let names = match separator.map(|separator| self.expression(separator).node) {
             None => Names::symbols(entries, unresolved),
-            Some(separator) => {
-                Names::flags(entries, self.literal_text(&separator).unwrap_or_default(), unresolved)
-            }
+            Some(separator) => Names::flags(
+                entries,
+                &self.literal_text(&separator).unwrap_or_default(),
+                unresolved,
+            ),
         };
         Some(string(Node::Names(Box::new(names), Box::new(value))))
     }
 
-    fn table(&self, name: &Expr) -> Option<Vec<&'a Expr>> {
+    fn table(&self, name: &Expr) -> Option<Entries<'a>> {
         let Expr::Name(name) = name else { return None };
         match self.locals.iter().rev().find(|local| local.name == name)?.binding {
-            Binding::Table(entries) => Some(entries.iter().map(|(_, entry)| entry).collect()),
+            Binding::Table(entries) => Some(Box::new(entries.iter().map(|(_, entry)| entry))),
             _ => None,
         }
     }
 
     /// The `{ value, "name" }` pairs up to one without a name, and why some are left out.
-    fn entries(&mut self, entries: &[&'a Expr], int: IntType) -> (Vec<(u64, Vec<u8>)>, Vec<Cause>) {
+    fn entries(&mut self, entries: Entries<'a>, int: IntType) -> (Vec<(u64, Vec<u8>)>, Vec<Cause>) {
         let (mut resolved, mut unresolved) = (Vec::new(), Vec::new());
         let literals_len = self.literals.len();
         for entry in entries {
+            if !self.works() {
+                unresolved.push(Cause::unsupported("the format is too complex"));
+                break;
+            }
             let (value, name) = match entry {
                 Expr::List(pair) if let [(_, value), (_, name)] = &pair[..] => {
                     (self.expression(value), self.expression(name))
@@ -103,7 +111,7 @@ impl<'a> Compiler<'a> {
             };
             match (value.node.as_number(), self.literal_text(&name.node)) {
                 _ if name.node.as_number() == Some(0) => break,
-                (Some(value), Some(name)) => resolved.push((int.wrap(value), name.to_vec())),
+                (Some(value), Some(name)) => resolved.push((int.wrap(value), name)),
                 (Some(_), None) => Typed::spoilt([&name], "a name is not constant")
                     .node
                     .collect_causes(&mut unresolved),
@@ -180,7 +188,7 @@ impl<'a> Compiler<'a> {
             }
             ("trace_seq_printf", [template, rest @ ..]) => {
                 let template = self.expression(template).node;
-                (self.literal_text(&template)?.to_vec(), rest)
+                (self.literal_text(&template)?, rest)
             }
             ("trace_seq_puts", _) => (b"%s".to_vec(), arguments),
             ("trace_seq_putc", _) => (b"%c".to_vec(), arguments),

@@ -5,13 +5,16 @@
 
 mod call;
 mod expression;
+mod field_set;
 mod place;
 mod resolve;
 mod statement;
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
 
-use tracemill_model::{IntType, Piece};
+use field_set::FieldSet;
+use rustc_hash::FxHashMap;
+use tracemill_model::{Field, IntType, Piece};
 
 use crate::node::{Node, Slot, Space, Value};
 use crate::printf::{Conversion, Directive, Spec, Split, Step, Template};
@@ -21,7 +24,7 @@ use crate::types::Type;
 use crate::{Abi, Cause, FieldDecl, Format, Kernel, SyntaxError};
 
 /// How many expressions and look-ups one format may take. The largest known takes some 20,000.
-const MAX_WORK: u32 = 1_000_000;
+const MAX_WORK: usize = 1_000_000;
 
 pub(crate) struct Compiler<'a> {
     kernel: &'a Kernel,
@@ -33,17 +36,19 @@ pub(crate) struct Compiler<'a> {
     locals: Vec<Local<'a>>,
     slot_count: usize,
     /// Structs and unions that the format itself defines.
-    records: Vec<(Tag, &'a str, Type)>,
-    /// The names of the fields that the current argument has used, to show if it is unknown.
-    used_fields: BTreeSet<&'a str>,
-    work_left: u32,
+    records: FxHashMap<(Tag, &'a str), Type>,
+    /// The fields that the current argument has used, to show if it is unknown.
+    used_fields: FieldSet,
+    /// Typing a field searches the whole print format, so it is done once.
+    typed_fields: Vec<OnceCell<Field>>,
+    work_left: usize,
 }
 
 struct Local<'a> {
     name: &'a str,
     binding: Binding<'a>,
     /// The fields that its value came from.
-    fields: BTreeSet<&'a str>,
+    fields: FieldSet,
 }
 
 #[derive(Clone)]
@@ -96,8 +101,9 @@ impl<'a> Compiler<'a> {
             literals: Vec::new(),
             locals: Vec::new(),
             slot_count: 0,
-            records: Vec::new(),
-            used_fields: BTreeSet::new(),
+            records: FxHashMap::default(),
+            used_fields: FieldSet::default(),
+            typed_fields: vec![OnceCell::new(); format.fields.len()],
             work_left: MAX_WORK,
         }
     }
@@ -125,15 +131,24 @@ impl<'a> Compiler<'a> {
                 Conversion::Number { int, .. } => self.convert(value, Type::Int(int)).node,
                 _ => value.node,
             };
-            let fields =
-                self.format.fields.iter().filter(|field| self.used_fields.contains(&*field.name));
-            let fields = fields.map(|field| self.format.typed(field, self.abi)).collect();
+            let fields = self.fields_to_show();
             steps.push(Step::new(directive, counts, value, self.kernel, |why| {
                 RawMark::new(fields, why)
             }));
-            self.used_fields.extend(outer);
+            self.used_fields.add(outer);
         }
         Template { steps, tail: Piece::new(split.tail) }
+    }
+
+    fn fields_to_show(&mut self) -> Vec<Field> {
+        let used = (self.format.fields.iter().zip(&self.typed_fields).enumerate())
+            .filter(|(position, _)| self.used_fields.contains(*position));
+        let fields: Vec<_> = (used.take(self.work_left))
+            .map(|(_, (field, typed))| typed.get_or_init(|| self.format.typed(field, self.abi)))
+            .cloned()
+            .collect();
+        self.spend(fields.len());
+        fields
     }
 
     /// Makes a number of `%pa`. Its width is a configuration option, which only the type gives away.
@@ -154,29 +169,37 @@ impl<'a> Compiler<'a> {
 
     /// Counts one unit of work; false once there has been too much.
     fn works(&mut self) -> bool {
-        self.work_left = self.work_left.saturating_sub(1);
+        self.spend(1);
         self.work_left > 0
+    }
+
+    fn spend(&mut self, work: usize) {
+        self.work_left = self.work_left.saturating_sub(work);
     }
 
     /// A `__data_loc` field may share its name with another, so `fits` says which is meant.
     fn field(&mut self, name: &str, fits: fn(&FieldDecl) -> bool) -> Option<&'a FieldDecl> {
-        let mut fields = self.format.fields.iter().chain(&self.format.common_fields);
-        let field = fields.find(|field| field.name == name && fits(field))?;
-        self.used_fields.insert(&field.name);
+        let mut fields = self.format.fields.iter().chain(&self.format.common_fields).enumerate();
+        let (position, field) = fields.find(|(_, field)| field.name == name && fits(field))?;
+        self.used_fields.insert(position);
         Some(field)
     }
 
     fn literal(&mut self, text: &[u8]) -> Node {
         let start = self.literals.len();
+        self.spend(text.len() / 4);
         self.literals.extend(text);
         self.literals.push(0);
         Node::Const(Value::at(Space::Literals, start))
     }
 
     /// The string that `node` points to, if it is one of the format's own.
-    fn literal_text(&self, node: &Node) -> Option<&[u8]> {
+    fn literal_text(&mut self, node: &Node) -> Option<Vec<u8>> {
         let Node::Const(Value { bits, space: Space::Literals }) = node else { return None };
-        self.literals.get(usize::try_from(*bits).ok()?..).map(tracemill_model::until_nul)
+        let rest = self.literals.get(usize::try_from(*bits).ok()?..)?;
+        let text = tracemill_model::until_nul(rest).to_vec();
+        self.spend(text.len() / 4);
+        Some(text)
     }
 
     fn new_slots(&mut self, len: usize) -> Slot {

@@ -128,6 +128,7 @@ impl<'a> Compiler<'a> {
             {
                 declared
             }
+            (Storage::Scalar, Some(_), Type::Bool) if field.size == 1 => declared,
             // The file's size and sign are the truth, whatever a typedef turns out to be.
             (Storage::Scalar, Some(int), _)
                 if !field.type_name.starts_with("struct ")
@@ -154,7 +155,7 @@ impl<'a> Compiler<'a> {
 
     fn name(&mut self, name: &str) -> Place {
         if let Some(local) = self.locals.iter().rev().find(|local| local.name == name) {
-            self.used_fields.extend(&local.fields);
+            self.used_fields.add(local.fields);
             return match &local.binding {
                 Binding::Slots(slot, ty) => Place::Local(slot.clone(), ty.clone(), None),
                 Binding::Value(Typed { node, ty: ty @ Type::Array(..) }) => {
@@ -188,9 +189,20 @@ impl<'a> Compiler<'a> {
     }
 
     fn element(&mut self, array: Place, index: Typed) -> Place {
-        if let Place::Local(slot, Type::Array(element, _), _) = &array {
-            let slot = Slot { index: Some(Box::new(index.node)), ..slot.clone() };
-            return Place::Local(slot, (**element).clone(), None);
+        if let Place::Local(slot, Type::Array(element, _), bits) = &array {
+            let Some(bits) = bits else {
+                let slot = Slot { index: Some(Box::new(index.node)), ..slot.clone() };
+                return Place::Local(slot, (**element).clone(), None);
+            };
+            // An array inside a union has no slots of its own, only some bits of the union's.
+            let part = || {
+                let bit_offset =
+                    index.node.as_number()?.checked_mul(self.size_of(element).ok()? * 8)?;
+                let ty = self.complete(element);
+                let member = Member { name: String::new(), ty, bit_offset, bit_width: None };
+                self.member_at(array.clone(), bits.width / 8, member)
+            };
+            return part().unwrap_or_else(|| Place::unsupported("cannot reach an element"));
         }
         let start = self.read(array);
         if let (Node::Field(_), Type::Pointer(_)) = (&start.node, &start.ty) {
@@ -291,6 +303,7 @@ impl<'a> Compiler<'a> {
     fn promoted_bits(&self, ty: &Type, bits: Bits) -> Type {
         match ty {
             Type::Int(int) if bits.width < u64::from(int.bits()).min(32) => Type::INT,
+            Type::Int(int) if bits.width == 32 => Type::Int(IntType::U32.with_sign(int.signed)),
             _ => ty.clone(),
         }
     }
@@ -359,7 +372,7 @@ impl<'a> Compiler<'a> {
         let outer = std::mem::take(&mut self.used_fields);
         let (place, mut value) = (self.place(&sides[0]), self.expression(&sides[1]));
         self.note_source_of(&sides[0]);
-        self.used_fields.extend(outer);
+        self.used_fields.add(outer);
         let is_copied = operator.is_some() || matches!(place, Place::Local(_, _, Some(_)));
         if is_copied && !is_small(&place) {
             return Typed::unsupported("a computed element is changed in place");
@@ -383,7 +396,7 @@ impl<'a> Compiler<'a> {
             Expr::Index(sides) => self.note_source_of(&sides[0]),
             Expr::Name(name) => {
                 if let Some(local) = self.locals.iter_mut().rev().find(|local| local.name == name) {
-                    local.fields.extend(&self.used_fields);
+                    local.fields.add(self.used_fields);
                 }
             }
             _ => {}

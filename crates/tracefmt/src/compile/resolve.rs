@@ -7,11 +7,8 @@ use tracemill_model::IntType;
 use super::Compiler;
 use crate::syntax::parse_type;
 use crate::syntax::tree::{BaseType, Declaration, Declarator, Expr, Rank, Tag, TypeName};
-use crate::types::{Member, Record, Type, integer, kernel_typedef};
+use crate::types::{MAX_TYPE_DEPTH, Member, Record, Type, integer, kernel_typedef};
 use crate::{Cause, FieldDecl};
-
-/// How deep arrays and anonymous members may nest.
-const MAX_TYPE_DEPTH: usize = 16;
 
 impl<'a> Compiler<'a> {
     pub(super) fn type_name(&mut self, name: &'a TypeName) -> Type {
@@ -24,7 +21,7 @@ impl<'a> Compiler<'a> {
             BaseType::TypeOf(operand) => self.type_of(operand),
             BaseType::Record { tag, name, members } => {
                 let record = self.lay_out(*tag, members);
-                self.records.extend(name.as_deref().map(|name| (*tag, name, record.clone())));
+                self.records.extend(name.as_deref().map(|name| ((*tag, name), record.clone())));
                 record
             }
             _ => self.simple_type(base),
@@ -39,11 +36,9 @@ impl<'a> Compiler<'a> {
                 Type::Int(integer(*rank, signed.unwrap_or(default), self.abi))
             }
             BaseType::Named(tag, name) => {
-                let own = self.records.iter().rev().find(|own| own.0 == *tag && own.1 == name);
+                let own = self.records.get(&(*tag, name));
                 let fixed = || kernel_typedef(name, self.abi).filter(|_| *tag == Tag::Typedef);
-                own.map(|own| own.2.clone())
-                    .or_else(fixed)
-                    .unwrap_or(Type::Named(*tag, name.clone()))
+                own.cloned().or_else(fixed).unwrap_or(Type::Named(*tag, name.clone()))
             }
             _ => Type::Unknown(Cause::unsupported("a type cannot be inferred")),
         }
@@ -61,14 +56,14 @@ impl<'a> Compiler<'a> {
         let mut ty = pointers(base, declarator.pointers);
         for dimension in declarator.dimensions.iter().rev() {
             let len = dimension.as_ref().and_then(|len| self.expression(len).node.as_number());
-            ty = Type::Array(Rc::new(ty), len);
+            ty = Type::Array(Rc::new(ty), len).bounded();
         }
         ty
     }
 
     /// The type of an operand of `sizeof` or `typeof`, where arrays stay arrays.
     pub(super) fn type_of(&mut self, operand: &'a Expr) -> Type {
-        let used = self.used_fields.clone();
+        let used = self.used_fields;
         let ty = match operand {
             Expr::Type(name) => self.type_name(name),
             _ => match (self.place(operand).ty().clone(), operand) {
@@ -153,7 +148,8 @@ impl<'a> Compiler<'a> {
             }
         }
         let size = end.div_ceil(8).next_multiple_of(record_align);
-        Type::Record(Rc::new(Record { size, align: record_align, members }))
+        let depth = 1 + members.iter().map(|member| member.ty.depth()).max().unwrap_or(0);
+        Type::Record(Rc::new(Record { size, align: record_align, members, depth })).bounded()
     }
 
     /// Finds a member, looking into anonymous ones too. Its offset is from the start of `record`.
@@ -163,6 +159,7 @@ impl<'a> Compiler<'a> {
         name: &str,
         depth: usize,
     ) -> Option<Member> {
+        self.spend(record.members.len() / 16);
         record.members.iter().find_map(|member| {
             if member.name == name {
                 return Some(member.clone());

@@ -12,6 +12,9 @@ use crate::types::{Type, promoted};
 /// How many values the local variables of one format may hold.
 const MAX_SLOTS: usize = 1 << 14;
 
+/// How many variables may be in scope; a name is found by searching them.
+const MAX_LOCALS: usize = 256;
+
 const NOTHING: Node = Node::number(0);
 
 impl<'a> Compiler<'a> {
@@ -57,6 +60,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn statement(&mut self, statement: &'a Statement) -> Node {
+        self.spend(1);
         match statement {
             Statement::Expr(expr) => self.effect(expr),
             Statement::Declare(declaration) => self.declaration(declaration),
@@ -71,10 +75,12 @@ impl<'a> Compiler<'a> {
                 test.choose(then, otherwise.as_ref().map_or(NOTHING, |other| self.statement(other)))
             }
             Statement::Loop { test, step, body, tests_first } => {
+                let work_before = self.work_left;
                 let test = test.as_ref().map_or(Node::number(1), |test| self.expression(test).node);
                 let body = self.statement(body);
                 let step = step.as_ref().map_or(NOTHING, |step| self.effect(step));
-                Node::Loop { parts: Box::new([test, body, step]), tests_first: *tests_first }
+                let cost = 1 + work_before - self.work_left;
+                Node::Loop { parts: Box::new([test, body, step]), tests_first: *tests_first, cost }
             }
             Statement::Switch(value, statements) => self.switch(value, statements),
             Statement::Case(_) => Typed::unsupported("a `case` is inside another statement").node,
@@ -112,10 +118,13 @@ impl<'a> Compiler<'a> {
         let mut stores = Vec::new();
         for declarator in declarators {
             let Some(name) = &declarator.name else { continue };
+            if self.locals.len() >= MAX_LOCALS {
+                return Typed::unsupported("there are too many local variables").node;
+            }
             let outer = mem::take(&mut self.used_fields);
             let binding = self.bind(base, base_type.clone(), declarator, &mut stores);
-            self.locals.push(Local { name, binding, fields: self.used_fields.clone() });
-            self.used_fields.extend(outer);
+            self.locals.push(Local { name, binding, fields: self.used_fields });
+            self.used_fields.add(outer);
         }
         if stores.is_empty() { NOTHING } else { sequence_of_effects(stores) }
     }
@@ -182,7 +191,8 @@ impl<'a> Compiler<'a> {
                 if let Some(Designator::Index(index)) = designator {
                     let index = self.expression(index);
                     let Some(number) = index.node.as_number() else {
-                        return Binding::Value(Typed::spoilt([&index], "an index is not constant"));
+                        let Typed { ty, .. } = Typed::spoilt([&index], "an index is not constant");
+                        return Binding::Value(self.unusable(ty));
                     };
                     next = number;
                 }
@@ -199,6 +209,7 @@ impl<'a> Compiler<'a> {
             return Binding::Value(self.unusable(element));
         };
         let array = self.new_slots(count);
+        self.spend(count);
         let values: std::collections::BTreeMap<_, _> = values.into_iter().collect();
         for (index, first) in (0..len).zip(array.first..).filter(|_| initial.is_some()) {
             let slot = Slot { first, len: 1, index: None };

@@ -71,19 +71,20 @@ impl Parser<'_> {
     }
 
     fn binary(&mut self, least: u8) -> Result<Expr> {
-        let depth = self.depth;
+        self.chain(|parser| parser.operators(least))
+    }
+
+    fn operators(&mut self, least: u8) -> Result<Expr> {
         let mut left = self.unary()?;
         while let Some((operator, precedence)) = infix(self.text(0)).filter(|(_, p)| *p >= least) {
-            self.advance();
-            self.descend()?;
-            let sides = Box::new([left, self.binary(precedence + 1)?]);
+            self.link()?;
+            let sides = Box::new([left, self.nested(|parser| parser.binary(precedence + 1))?]);
             left = match operator {
                 Some(operator) => Expr::Binary(operator, sides),
                 None if precedence == 1 => Expr::LogicalOr(sides),
                 None => Expr::LogicalAnd(sides),
             };
         }
-        self.depth = depth;
         Ok(left)
     }
 
@@ -143,13 +144,11 @@ impl Parser<'_> {
     }
 
     fn suffixes(&mut self, mut operand: Expr) -> Result<Expr> {
-        let depth = self.depth;
         while let mark @ ("[" | "." | "->" | "++" | "--") = self.text(0) {
-            self.advance();
-            self.descend()?;
+            self.link()?;
             operand = match mark {
                 "[" => {
-                    let index = self.expression()?;
+                    let index = self.nested(Self::expression)?;
                     self.require("]")?;
                     Expr::Index(Box::new([operand, index]))
                 }
@@ -161,7 +160,6 @@ impl Parser<'_> {
                 _ => step_by_one(mark, operand, true),
             };
         }
-        self.depth = depth;
         Ok(operand)
     }
 

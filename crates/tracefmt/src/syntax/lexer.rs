@@ -21,6 +21,9 @@ impl<'a> Token<'a> {
     }
 }
 
+/// An unknown name is copied to all that it spoils.
+const MAX_WORD_LEN: usize = 128;
+
 /// Longer marks come before their prefixes.
 const MARKS: [&str; 45] = [
     "(", ")", ",", "{", "}", "<<=", ">>=", "->", "++", "--", "<<", ">>", "<=", ">=", "==", "!=",
@@ -37,6 +40,9 @@ pub(super) fn tokenize(mut text: &[u8]) -> Result<Vec<Token<'_>>> {
             b'"' | b'\'' => quoted(text, first)?,
             _ if is_word_byte(first) => {
                 let len = text.iter().take_while(|byte| is_word_byte(**byte)).count();
+                if len > MAX_WORD_LEN {
+                    return Err(SyntaxError(format!("a name is longer than {MAX_WORD_LEN} bytes")));
+                }
                 let word = str::from_utf8(&text[..len]).unwrap_or_default();
                 (if first.is_ascii_digit() { number(word)? } else { Token::Word(word) }, len)
             }

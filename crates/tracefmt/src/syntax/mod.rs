@@ -23,12 +23,14 @@ type Result<T> = std::result::Result<T, SyntaxError>;
 struct Parser<'a> {
     tokens: &'a [Token<'a>],
     depth: usize,
+    /// The depth of the deepest part of the current chain of operators.
+    reach: usize,
 }
 
 impl<'a> Parser<'a> {
     /// Runs `parse`, which must use up all `tokens`.
     fn whole<T>(tokens: &'a [Token<'a>], parse: fn(&mut Self) -> Result<T>) -> Result<T> {
-        let mut parser = Self { tokens, depth: 0 };
+        let mut parser = Self { tokens, depth: 0, reach: 0 };
         let parsed = parse(&mut parser)?;
         if parser.tokens.is_empty() { Ok(parsed) } else { Err(parser.unexpected("the end")) }
     }
@@ -77,10 +79,29 @@ impl<'a> Parser<'a> {
     /// Counts one more level of the tree, which later passes walk by recursion.
     fn descend(&mut self) -> Result<()> {
         self.depth += 1;
-        if self.depth > MAX_DEPTH {
+        self.reach_down_to(self.depth)
+    }
+
+    fn reach_down_to(&mut self, depth: usize) -> Result<()> {
+        self.reach = self.reach.max(depth);
+        if depth > MAX_DEPTH {
             return Err(SyntaxError(format!("nested more than {MAX_DEPTH} deep")));
         }
         Ok(())
+    }
+
+    /// Runs `parse` for a chain such as `a + b + c`, which calls [`Self::link`] for each operator.
+    fn chain<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::replace(&mut self.reach, self.depth);
+        let parsed = parse(self);
+        self.reach = self.reach.max(outer);
+        parsed
+    }
+
+    /// An operator puts all of the chain before it one level down.
+    fn link(&mut self) -> Result<()> {
+        self.advance();
+        self.reach_down_to(self.reach + 1)
     }
 
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {

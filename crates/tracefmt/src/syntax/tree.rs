@@ -160,7 +160,7 @@ pub(crate) struct Declarator {
     pub initial: Option<Expr>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Tag {
     Struct,
     Union,
