@@ -1,0 +1,135 @@
+//! A recording whose recorder was killed.
+//!
+//! trace-cmd writes each CPU's pages to `trace.dat.cpuN`, or `trace.dat.INSTANCE.cpuN`, and joins
+//! them with the kernel's metadata only at the very end. `trace-cmd restore -c` saves that metadata
+//! alone, as a header.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tracemill_input::Input;
+
+use crate::OpenError;
+use crate::layout::{Layout, MAX_CPUS};
+
+const DEFAULT_NAME: &str = "trace.dat";
+
+pub(crate) struct CpuFile {
+    pub input: Input,
+    pub instance: String,
+    pub cpu: u32,
+}
+
+/// A file with metadata, and the files that hold its events if it does not.
+pub(crate) struct Found {
+    pub input: Input,
+    pub layout: Layout,
+    pub cpu_files: Vec<CpuFile>,
+}
+
+/// `path` may be a whole recording; or of an unfinished one the name that it was to get, its
+/// header, one of its CPU files, or its folder.
+pub(crate) fn find(path: &Path) -> Result<Found, OpenError> {
+    let in_folder = path.is_dir().then(|| path.join(DEFAULT_NAME));
+    let path = in_folder.as_deref().unwrap_or(path);
+    let opened = match open(path) {
+        Ok(found) if has_events(&found) && found.layout.faults.is_empty() => return Ok(found),
+        other => other,
+    };
+    let files = siblings(path);
+    let name = file_name(path);
+    let name = split_cpu(name).filter(|_| opened.is_err()).map_or(name, |(stem, _)| stem);
+    let stems: BTreeSet<_> =
+        files.iter().filter_map(|file| Some(split_cpu(file_name(file))?.0)).collect();
+    let is_header =
+        opened.as_ref().is_ok_and(|found| !has_events(found) && found.layout.faults.is_empty());
+    let stem = match stems.first() {
+        _ if stems.iter().any(|stem| instance_of(stem, name).is_some()) => name,
+        // A header or a folder has no name to go by, so there must be one recording only.
+        Some(first)
+            if (is_header || in_folder.is_some())
+                && stems.iter().all(|stem| instance_of(stem, first).is_some()) =>
+        {
+            first
+        }
+        _ => return opened,
+    };
+    let mut found = match opened {
+        Ok(found) if !found.layout.formats.is_empty() => found,
+        _ => find_header(path, stem, &files)?,
+    };
+    for file in &files {
+        let Some((own_stem, cpu)) = split_cpu(file_name(file)) else { continue };
+        if let Some(instance) = instance_of(own_stem, stem) {
+            found.cpu_files.push(CpuFile {
+                input: open_input(file)?,
+                instance: instance.to_owned(),
+                cpu,
+            });
+        }
+    }
+    found.cpu_files.sort_by(|a, b| (&a.instance, a.cpu).cmp(&(&b.instance, b.cpu)));
+    Ok(found)
+}
+
+fn open_input(path: &Path) -> Result<Input, OpenError> {
+    Input::open(path).map_err(|source| OpenError::Io { path: path.to_owned(), source })
+}
+
+fn open(path: &Path) -> Result<Found, OpenError> {
+    let input = open_input(path)?;
+    Ok(Found { layout: Layout::read(&input)?, input, cpu_files: Vec::new() })
+}
+
+fn has_events(found: &Found) -> bool {
+    !found.layout.buffers.is_empty()
+}
+
+fn find_header(path: &Path, stem: &str, files: &[PathBuf]) -> Result<Found, OpenError> {
+    let opened = files.iter().filter_map(|file| open(file).ok());
+    let mut headers = opened.filter(|found| !has_events(found) && !found.layout.formats.is_empty());
+    let advice = match (headers.next(), headers.next()) {
+        (Some(header), None) => return Ok(header),
+        (Some(one), Some(other)) => {
+            format!(
+                "Both {} and {} could be its header; pass the right one",
+                one.input.name(),
+                other.input.name()
+            )
+        }
+        (None, _) => {
+            "They lack the kernel's event formats. On the traced machine, before it reboots, run \
+            `trace-cmd restore -c -o head.dat`, and put that file beside them"
+                .to_owned()
+        }
+    };
+    let cause =
+        format!("the recorder did not finish, and left its events in {stem}.cpu*. {advice}");
+    Err(OpenError::Incomplete { path: path.to_owned(), cause })
+}
+
+/// The plain files in the folder of `path`.
+fn siblings(path: &Path) -> Vec<PathBuf> {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = entries.map(|entry| path.with_file_name(entry.file_name()));
+    let mut files: Vec<_> = files.filter(|file| file.is_file() && path != Path::new("-")).collect();
+    files.sort();
+    files
+}
+
+fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+fn split_cpu(name: &str) -> Option<(&str, u32)> {
+    let (stem, cpu) = name.rsplit_once(".cpu")?;
+    Some((stem, cpu.parse().ok().filter(|cpu| *cpu < MAX_CPUS)?))
+}
+
+/// The instance that `stem` stands for in the recording called `recording`; the top one is empty.
+fn instance_of<'a>(stem: &'a str, recording: &str) -> Option<&'a str> {
+    let rest = stem.strip_prefix(recording)?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('.') }
+}

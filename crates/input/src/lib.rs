@@ -1,0 +1,121 @@
+//! The bytes of a trace file, read by offset from any thread.
+//!
+//! Files are not mapped: one that is cut while mapped raises SIGBUS, and mapped pages count as
+//! resident memory.
+
+mod reader;
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use positioned_io::ReadAt;
+pub use reader::Reader;
+use tracemill_model::{Fault, FaultKind};
+
+pub struct Input {
+    name: String,
+    data: Box<dyn ReadAt + Send + Sync>,
+    len: u64,
+}
+
+impl Input {
+    /// `-` is standard input. A pipe is copied to a temporary file, as a trace is not read in order.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        if path == Path::new("-") {
+            return Self::spool("stdin".to_owned(), io::stdin());
+        }
+        let (name, mut file) = (path.display().to_string(), File::open(path)?);
+        match file.seek(SeekFrom::End(0)) {
+            Ok(len) => Ok(Self { name, data: Box::new(file), len }),
+            Err(_) => Self::spool(name, file),
+        }
+    }
+
+    fn spool(name: String, mut pipe: impl Read) -> io::Result<Self> {
+        let mut file = tempfile::tempfile()?;
+        let len = io::copy(&mut pipe, &mut file)?;
+        Ok(Self { name, data: Box::new(file), len })
+    }
+
+    pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
+        Self { name: name.to_owned(), len: bytes.len() as u64, data: Box::new(bytes) }
+    }
+
+    /// The path, as it was given.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The last part of the path.
+    pub fn file_name(&self) -> &str {
+        Path::new(&self.name).file_name().and_then(|name| name.to_str()).unwrap_or(&self.name)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.len
+    }
+
+    /// Fills as much of `buffer` as the file has bytes for, and returns how much that is.
+    pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize, Fault> {
+        let mut filled = 0;
+        while filled < buffer.len() && offset.saturating_add(filled as u64) < self.len {
+            let position = offset + filled as u64;
+            match self.data.read_at(position, &mut buffer[filled..]) {
+                Ok(0) => break,
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(self.damaged(position, format!("cannot read: {error}"))),
+            }
+        }
+        Ok(filled)
+    }
+
+    /// The offset of the first `needle` that lies wholly in `start..end`.
+    pub fn find(&self, needle: &[u8], mut start: u64, end: u64) -> Option<u64> {
+        let mut window = vec![0; 1 << 14];
+        loop {
+            let want = as_index(end.checked_sub(start)?).min(window.len());
+            let len = self.read_at(start, &mut window[..want]).ok()?;
+            if let Some(index) = memchr::memmem::find(&window[..len], needle) {
+                return Some(start + index as u64);
+            }
+            start += (len == window.len()).then_some(len + 1 - needle.len())? as u64;
+        }
+    }
+
+    pub fn fault(&self, kind: FaultKind, offset: u64, cause: impl Into<String>) -> Fault {
+        Fault { file: self.name.clone(), offset, kind, cause: cause.into() }
+    }
+
+    pub fn damaged(&self, offset: u64, cause: impl Into<String>) -> Fault {
+        self.fault(FaultKind::Damaged, offset, cause)
+    }
+
+    /// The file ends before `what` does.
+    pub fn cut_off(&self, what: &str) -> Fault {
+        self.fault(FaultKind::CutOff, self.len, format!("the file ends before the end of {what}"))
+    }
+}
+
+/// A size as an index. One that no buffer can have stays one that no buffer can have.
+pub fn as_index(size: u64) -> usize {
+    usize::try_from(size).unwrap_or(usize::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_a_needle_that_straddles_two_windows() {
+        for position in (1 << 14) - 4..(1 << 14) + 2 {
+            let mut bytes = vec![0; 40_000];
+            bytes[position..position + 3].copy_from_slice(b"abc");
+            let (input, position) = (Input::from_bytes("f", bytes), position as u64);
+            assert_eq!(input.find(b"abc", 0, u64::MAX), Some(position));
+            assert_eq!(input.find(b"abc", 0, position + 2), None);
+            assert_eq!(input.find(b"abc", position + 1, u64::MAX), None);
+        }
+    }
+}
