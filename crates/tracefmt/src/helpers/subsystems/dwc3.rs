@@ -9,9 +9,7 @@ pub(super) const HELPERS: &[Helper] = &[
     Helper::text("dwc3_gadget_ep_cmd_string", |call, out| {
         put(nth(ENDPOINT_COMMANDS, call.number(0)? & 0xff).unwrap_or("UNKNOWN command"), out)
     }),
-    Helper::text("dwc3_gadget_generic_cmd_string", |call, out| {
-        put(find(GENERIC_COMMANDS, call.number(0)? & 0xff).unwrap_or(UNKNOWN), out)
-    }),
+    Helper::text("dwc3_gadget_generic_cmd_string", generic_command),
     Helper::text("dwc3_ep_cmd_status_string", |call, out| {
         status(&["Successful", "No Resource", "Bus Expiry"], call, out)
     }),
@@ -61,6 +59,13 @@ const LINK_STATES: &[&str] = &[
     "Hot Reset", "Compliance", "Loopback", "", "", "Reset", "Resume",
 ];
 const PHASES: &[&str] = &["Unconnected", "Setup Phase", "Data Phase", "Status Phase"];
+
+fn generic_command(call: &Call<'_>, out: &mut Text) -> Option<()> {
+    match find(GENERIC_COMMANDS, call.number(0)? & 0xff) {
+        Some("Device Notification") if !call.is_after(Change::BY_6_12)? => put(UNKNOWN, out),
+        name => put(name.unwrap_or(UNKNOWN), out),
+    }
+}
 
 fn status(names: &[&'static str], call: &Call<'_>, out: &mut Text) -> Option<()> {
     const ETIMEDOUT: i64 = 110;
@@ -156,6 +161,12 @@ mod tests {
         ] {
             assert_eq!(with_numbers("", name, &[value]).unwrap(), text);
         }
+    }
+
+    #[test]
+    fn a_new_command_follows_the_release() {
+        let name = |release| with_numbers(release, "dwc3_gadget_generic_cmd_string", &[7]).unwrap();
+        assert_eq!([name("6.1"), name("6.12")], ["UNKNOWN", "Device Notification"]);
     }
 
     #[test]

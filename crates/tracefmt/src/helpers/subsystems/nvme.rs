@@ -164,7 +164,7 @@ const FABRICS: Commands = &[
 
 fn admin(call: &Call<'_>, out: &mut Text) -> Option<()> {
     let opcode = call.number(0)?;
-    // The rest are decoded only in some older releases.
+    // Old kernels all decode these three, and differ on the rest.
     if !matches!(opcode, 0x01 | 0x05 | 0x06) {
         call.not_before(5, 10)?;
     }
