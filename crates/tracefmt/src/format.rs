@@ -173,10 +173,14 @@ impl FieldDecl {
         let declaration = declaration.trim();
         let located =
             ["__data_loc", "__rel_loc"].iter().find(|word| declaration.starts_with(**word));
-        // The brackets of a located field's type, `char[] name`, say nothing.
-        let declaration = match located {
-            Some(word) => declaration[word.len()..].replacen("[]", " ", 1),
-            None => declaration.to_owned(),
+        // A located field is `char[] name`, or `char[][2] name` if it has two descriptors. A
+        // synthetic event pads its one descriptor to eight bytes.
+        let (declaration, size) = match located.map(|word| &declaration[word.len()..]) {
+            Some(rest) => match rest.split_once("[][") {
+                Some((element, rest)) => (format!("{element} {}", rest.split_once(']')?.1), size),
+                None => (rest.replacen("[]", " ", 1), size.min(4)),
+            },
+            None => (declaration.to_owned(), size),
         };
         let (head, dimensions) =
             declaration.split_at(declaration.find('[').unwrap_or(declaration.len()));

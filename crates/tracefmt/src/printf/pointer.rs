@@ -18,8 +18,9 @@ pub(super) fn dereferences(extension: &[u8], kernel: &Kernel) -> bool {
 
 /// Whether we could print the extension, given the memory that it points to.
 pub(super) fn is_supported(extension: &[u8]) -> bool {
-    matches!(extension, [b't', b'T' | b'S', ..] | [b'r', b'a', ..])
-        || extension.first().is_some_and(|letter| b"hbMmIiEUN4auk".contains(letter))
+    let prefixes =
+        ["h", "b", "M", "m", "I", "i", "E", "U", "a", "NF", "4cc", "tT", "tS", "ra", "us", "ks"];
+    prefixes.iter().any(|prefix| extension.starts_with(prefix.as_bytes()))
 }
 
 /// Writes an extension that needs only the pointer.
