@@ -24,6 +24,12 @@ pub(super) const HELPERS: &[Helper] = &[
     Helper::text("__get_cpumask", cpumask),
     Helper::text("__get_stacktrace", stack),
     Helper::text("__get_probe_str", probe_string),
+    Helper::text("str_yes_no", either),
+    Helper::text("str_on_off", either),
+    Helper::text("str_true_false", either),
+    Helper::text("str_read_write", either),
+    Helper::text("str_enable_disable", either),
+    Helper::text("str_enabled_disabled", either),
     Helper::int("__fswab16", U16, |call| swapped(call, U16)),
     Helper::int("__fswab32", U32, |call| swapped(call, U32)),
     Helper::int("__fswab64", U64, |call| swapped(call, U64)),
@@ -86,6 +92,13 @@ fn highest_bit(value: u64) -> u64 {
 
 fn lowest_bit(call: &Call<'_>) -> Option<u64> {
     call.number(0).map(|value| highest_bit(value & value.wrapping_neg()))
+}
+
+/// `str_yes_no` and its like have their two words in their names.
+fn either(call: &Call<'_>, out: &mut Text) -> Option<()> {
+    let position = if call.number(0)? != 0 { 1 } else { 2 };
+    out.extend(call.name.split('_').nth(position)?.as_bytes());
+    Some(())
 }
 
 fn hex(call: &Call<'_>, out: &mut Text) -> Option<()> {

@@ -45,7 +45,12 @@ impl PrintFormat {
         let ends = memchr::memchr_iter(b'"', body)
             .filter(|end| matches!(body[end + 1..].trim_ascii_start().first(), None | Some(b',')));
         let mut fallback = Err(SyntaxError("the template's quote is not closed".into()));
+        let first_field = memchr::memmem::find(body, b"REC->").unwrap_or(body.len());
         for end in ends.take(MOST_TRIES) {
+            // One bad argument must not make the good ones before it part of the template.
+            if end > first_field && fallback.is_ok() {
+                break;
+            }
             let parsed = tokenize(&body[end + 1..]).map(|tokens| Self {
                 template: body[..end].to_vec(),
                 arguments: split_arguments(&tokens),
