@@ -1,1 +1,32 @@
+//! Merges the streams of any format by time, selects events, and runs a job on them on all cores.
+//!
+//! A job has two parts. Its [`Sequencer`] sees every event in order, one thread at a time, and does
+//! only what depends on that order. Its [`Renderer`] then gets batches, on any thread.
 
+mod calls;
+mod census;
+mod cpu_list;
+mod faults;
+mod filter;
+mod listing;
+mod merge;
+mod moment;
+mod pipeline;
+mod queue;
+mod selection;
+mod suggest;
+mod tasks;
+mod timeline;
+
+pub use calls::Leaf;
+pub use census::{Census, StreamCensus};
+pub use cpu_list::CpuList;
+pub use faults::Faults;
+pub use listing::{Listed, Listing};
+pub use merge::Events;
+pub use moment::Moment;
+pub use pipeline::{Renderer, Run, Sequencer};
+pub use queue::{Batch, Item, LOOK_AHEAD, Queue, Ticket};
+pub use selection::{Selection, SelectionError, Selector, Sieve};
+pub use tasks::TaskName;
+pub use timeline::{Event, PerType, Scope, Timeline};

@@ -7,6 +7,7 @@ mod catalog;
 mod compression;
 mod cursor;
 mod error;
+mod events_folder;
 mod feed;
 mod layout;
 mod page;
@@ -16,6 +17,7 @@ mod trace;
 mod unfinished;
 
 pub use error::OpenError;
+pub use events_folder::EventsFolder;
 pub use layout::{Header, MAGIC, Notes};
 pub use time::Timing;
 pub use trace::{Placement, Settings, TraceDat};

@@ -29,6 +29,8 @@ use crate::{Header, Notes, OpenError, Timing};
 pub struct Settings {
     /// The kernel's types, instead of those in the trace or on this machine.
     pub btf: Option<Btf>,
+    /// More symbols, as `/proc/kallsyms` lists them.
+    pub kallsyms: Vec<u8>,
     pub timing: Timing,
 }
 
@@ -144,7 +146,7 @@ impl TraceDat {
 
         let tables =
             Arc::new(Tables { input, faults: Mutex::new(std::mem::take(&mut layout.faults)) });
-        let kernel = Arc::new(kernel(&layout, &tables, settings.btf.clone()));
+        let kernel = Arc::new(kernel(&layout, &tables, settings.clone()));
         Ok(Self {
             header: layout.header,
             context: ContextColumn::as_kernel(&kernel),
@@ -285,7 +287,7 @@ fn streams(
     streams.into_iter().unzip()
 }
 
-fn kernel(layout: &Layout, tables: &Arc<Tables>, given_btf: Option<Btf>) -> Kernel {
+fn kernel(layout: &Layout, tables: &Arc<Tables>, given: Settings) -> Kernel {
     let word = if layout.kernel_word.unwrap_or(layout.header.word) == 4 {
         IntType::U32
     } else {
@@ -298,11 +300,15 @@ fn kernel(layout: &Layout, tables: &Arc<Tables>, given_btf: Option<Btf>) -> Kern
         abi: Abi { order: layout.header.order, word },
         release: release.as_deref().and_then(Release::parse),
         machine: layout.notes.uname_part(3).map(str::to_owned),
-        symbols: lazy(move || Kallsyms::parse(for_symbols.text(kallsyms, 4))),
+        symbols: lazy(move || {
+            let mut text = for_symbols.text(kallsyms, 4);
+            text.extend(given.kallsyms);
+            Kallsyms::parse(text)
+        }),
         printk: lazy(move || PrintkFormats::parse(&for_printk.text(printk, 4))),
         btf: lazy(move || {
             let of_host = || Host::default().btf_for(&release?, || for_btf.text(kallsyms, 4));
-            given_btf.or_else(|| for_btf.btf(btf?)).or_else(of_host)
+            given.btf.or_else(|| for_btf.btf(btf?)).or_else(of_host)
         }),
     }
 }

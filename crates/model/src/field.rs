@@ -57,6 +57,12 @@ impl IntType {
         self.size * 8
     }
 
+    /// The number that a value of this type stands for.
+    #[inline(always)]
+    pub fn widen(self, value: u64) -> i128 {
+        if self.signed { value.cast_signed().into() } else { value.into() }
+    }
+
     /// Converts a value to this type, as a C cast does.
     #[inline(always)]
     pub fn wrap(self, value: u64) -> u64 {

@@ -1,0 +1,46 @@
+//! Conditions in the syntax of the kernel's event filters.
+
+mod glob;
+mod parse;
+mod predicate;
+
+pub(crate) use glob::TextGlob;
+pub(crate) use predicate::{Facts, Predicate};
+
+use crate::CpuList;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Expression {
+    All(Vec<Expression>),
+    Any(Vec<Expression>),
+    Not(Box<Expression>),
+    Compare(Comparison),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Comparison {
+    field: String,
+    operator: Operator,
+    operand: Operand,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    SharesBits,
+    Matches,
+}
+
+#[derive(Debug, PartialEq)]
+enum Operand {
+    Number(i128),
+    Text(String),
+    Cpus(CpuList),
+    /// With `field.function`: the field is an address inside this function.
+    Function(String),
+}

@@ -1,0 +1,60 @@
+//! The sequencer of `print`: the selected events, each with its task's name.
+
+use tracemill_model::Role;
+
+use crate::calls::LeafFinder;
+use crate::{Item, Leaf, Queue, Selector, Sequencer, Sieve, TaskName};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Listed {
+    pub comm: TaskName,
+    /// For the entry of a call whose exit is not listed, because this line stands for both.
+    pub leaf: Option<Leaf>,
+}
+
+pub struct Listing<'a> {
+    sieve: Sieve<'a>,
+    leaves: Option<LeafFinder>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(selector: &'a Selector<'a>) -> Self {
+        Self {
+            sieve: Sieve::new(selector),
+            leaves: selector.pairs_calls.then(|| LeafFinder::new(selector.timeline)),
+        }
+    }
+}
+
+impl Sequencer for Listing<'_> {
+    type Note = Listed;
+
+    #[inline(always)]
+    fn take(&mut self, item: Item<'_>, queue: &mut Queue<Listed>) {
+        let event = match item {
+            Item::Event(event) => event,
+            Item::Gap { stream, gap } => {
+                self.leaves.iter_mut().for_each(|leaves| leaves.gap(stream, gap));
+                if self.sieve.selector.shows_gap(stream, gap) {
+                    queue.push_gap(stream, *gap, Listed::default());
+                }
+                return;
+            }
+        };
+        let (comm, role) = self.sieve.admit(event);
+        let listed = comm.map(|comm| Listed { comm, leaf: None });
+        let is_part_of_leaf = match (role, &mut self.leaves) {
+            (Role::CallEntry(call), Some(leaves)) => {
+                return leaves.entry(event, call, listed, queue);
+            }
+            // What lies past the range is read only as far as a block happens to go.
+            (Role::CallExit(call), Some(leaves)) if event.time <= self.sieve.selector.to => {
+                leaves.exit(event, call, queue).is_some()
+            }
+            _ => false,
+        };
+        if !is_part_of_leaf && let Some(listed) = listed {
+            queue.push(event, listed);
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! Which events a command is about. Every native command shares this.
+
+use globset::{GlobBuilder, GlobMatcher};
+use tracemill_model::{Block, EventName, Gap, Role, TypeId, printable};
+
+use crate::filter::{Expression, Facts, Predicate, TextGlob};
+use crate::suggest::did_you_mean;
+use crate::tasks::Tasks;
+use crate::{CpuList, Event, Moment, PerType, Scope, TaskName, Timeline};
+
+/// An event is selected if it meets every condition that is given, and of a list any one.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Globs for `system:name`, or for either part alone.
+    pub events: Vec<String>,
+    pub cpus: Option<CpuList>,
+    pub tids: Vec<i32>,
+    /// Globs for the name that the running task has at the event.
+    pub comms: Vec<String>,
+    pub from: Option<Moment>,
+    pub to: Option<Moment>,
+    /// In the kernel's filter syntax.
+    pub conditions: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{flag}: {cause}")]
+pub struct SelectionError {
+    flag: &'static str,
+    cause: String,
+}
+
+fn blame<E: ToString>(flag: &'static str) -> impl Fn(E) -> SelectionError {
+    move |cause| SelectionError { flag, cause: cause.to_string() }
+}
+
+/// A selection, made ready for one timeline.
+pub struct Selector<'a> {
+    pub timeline: &'a Timeline,
+    pub(crate) pairs_calls: bool,
+    from: u64,
+    pub(crate) to: u64,
+    /// For each stream its CPU, and whether that is selected.
+    streams: Vec<(Option<u32>, bool)>,
+    types: Vec<bool>,
+    tids: Vec<i32>,
+    comms: Vec<TextGlob>,
+    conditions: Vec<Expression>,
+    rules: PerType<Rule<'a>>,
+    selects_all: bool,
+}
+
+struct Rule<'a> {
+    predicate: Predicate<'a>,
+    role: &'a Role,
+}
+
+impl<'a> Selector<'a> {
+    pub fn new(timeline: &'a Timeline, selection: &Selection) -> Result<Self, SelectionError> {
+        let types = select_types(timeline, &selection.events).map_err(blame("--event"))?;
+        let parse = |text: &String| {
+            let expression = Expression::parse(text)?;
+            expression.check(timeline, &types).map(|()| expression)
+        };
+        let conditions: Vec<_> = selection
+            .conditions
+            .iter()
+            .map(parse)
+            .collect::<Result<_, _>>()
+            .map_err(blame("--where"))?;
+        let comms: Vec<_> = selection
+            .comms
+            .iter()
+            .map(|glob| TextGlob::new(glob))
+            .collect::<Result<_, _>>()
+            .map_err(blame("--comm"))?;
+        let resolve =
+            |moment: Option<Moment>| moment.map(|moment| moment.resolve(timeline)).transpose();
+        let from = resolve(selection.from).map_err(blame("--from"))?.unwrap_or(0);
+        let to = resolve(selection.to).map_err(blame("--to"))?.unwrap_or(u64::MAX);
+        if to < from {
+            return Err(blame("--to")(
+                "it is before --from. With +, both count from the first event",
+            ));
+        }
+        // A stream whose CPU is not known may be any of them.
+        let has_cpu = |cpu: Option<u32>| {
+            selection.cpus.as_ref().zip(cpu).is_none_or(|(cpus, cpu)| cpus.contains(cpu.into()))
+        };
+        let streams: Vec<_> =
+            timeline.streams().map(|stream| (stream.cpu, has_cpu(stream.cpu))).collect();
+        let selects_all = (from, to) == (0, u64::MAX)
+            && selection.cpus.is_none()
+            && [selection.events.len(), selection.tids.len(), comms.len(), conditions.len()]
+                == [0; 4];
+        let (tids, rules) = (selection.tids.clone(), PerType::new(timeline));
+        Ok(Self {
+            timeline,
+            pairs_calls: false,
+            from,
+            to,
+            streams,
+            types,
+            tids,
+            comms,
+            conditions,
+            rules,
+            selects_all,
+        })
+    }
+
+    /// Makes a listing show a leaf call as one line.
+    ///
+    /// A call may return on any CPU, so all must then be read. If only some are selected, that is
+    /// done only if they begin with calls.
+    pub fn pair_calls(&mut self) {
+        let is_call = |id| matches!(self.rule(id).role, Role::CallEntry(_) | Role::CallExit(_));
+        let mut block = Block::default();
+        self.pairs_calls = self.streams.iter().all(|(_, is_selected)| *is_selected)
+            || self.timeline.scanners(&self.scope(None)).any(|mut scanner| {
+                scanner.scan(&mut block);
+                block.stubs.iter().any(|stub| !stub.is_gap() && is_call(stub.type_id))
+            });
+    }
+
+    /// What has to be read. `is_needed` is [`Selector::is_needed`], or `None` to scan everything.
+    pub fn scope<'s>(
+        &self,
+        is_needed: Option<&'s (dyn Fn(Event<'_>) -> bool + Sync)>,
+    ) -> Scope<'s> {
+        Scope {
+            streams: (0..self.streams.len())
+                .filter(|stream| self.pairs_calls || self.streams[*stream].1)
+                .collect(),
+            from: self.from,
+            to: self.to,
+            is_needed: is_needed.filter(|_| !self.selects_all),
+        }
+    }
+
+    /// Whether an event may be selected, or may bear on one that is.
+    pub fn is_needed(&self, event: Event<'_>) -> bool {
+        let rule = self.rule(event.type_id);
+        match rule.role {
+            Role::NamesTasks(_) => true,
+            Role::CallEntry(_) | Role::CallExit(_) if self.pairs_calls => true,
+            _ => self.judge(event, rule, None) != Some(false),
+        }
+    }
+
+    /// No condition on events hides a gap, as nobody knows what it held.
+    pub fn shows_gap(&self, stream: usize, gap: &Gap) -> bool {
+        self.streams[stream].1
+            && gap.begin.is_none_or(|begin| begin <= self.to)
+            && gap.end.is_none_or(|end| end >= self.from)
+    }
+
+    #[inline(always)]
+    fn rule(&self, id: TypeId) -> &Rule<'a> {
+        self.rules.get(id, || {
+            let event_type = self.timeline.event_type(id);
+            let source = &*self.timeline.sources()[self.timeline.origin(id).0];
+            let parts =
+                self.conditions.iter().map(|condition| condition.compile(event_type, source));
+            let predicate = if self.types[id.index()] {
+                Predicate::All(parts.collect())
+            } else {
+                Predicate::NEVER
+            };
+            Rule { predicate, role: &event_type.role }
+        })
+    }
+
+    /// `None` if it depends on the task's name, and that is not given.
+    fn judge(&self, event: Event<'_>, rule: &Rule<'_>, comm: Option<&TaskName>) -> Option<bool> {
+        let (cpu, is_selected) = self.streams[event.stream];
+        if !is_selected
+            || !(self.from..=self.to).contains(&event.time)
+            || !(self.tids.is_empty() || self.tids.contains(&event.tid))
+            || !rule.predicate.holds(&Facts { event, cpu, comm })?
+        {
+            return Some(false);
+        }
+        Some(
+            self.comms.is_empty()
+                || comm?.get().is_some_and(|name| self.comms.iter().any(|glob| glob.matches(name))),
+        )
+    }
+}
+
+/// A selector together with what it must remember of the events so far.
+pub struct Sieve<'a> {
+    pub selector: &'a Selector<'a>,
+    tasks: Vec<Tasks>,
+}
+
+impl<'a> Sieve<'a> {
+    pub fn new(selector: &'a Selector<'a>) -> Self {
+        Self {
+            selector,
+            tasks: selector.timeline.sources().iter().map(|source| Tasks::new(&**source)).collect(),
+        }
+    }
+
+    /// Must see the events in order. Returns the task's name if the event is selected, and its role.
+    #[inline(always)]
+    pub fn admit(&mut self, event: Event<'_>) -> (Option<TaskName>, &'a Role) {
+        let selector = self.selector;
+        let (rule, tasks) = (
+            selector.rule(event.type_id),
+            &mut self.tasks[selector.timeline.source_index(event.stream)],
+        );
+        let comm = match rule.role {
+            Role::NamesTasks(namings) => tasks.learn(event, namings),
+            _ => tasks.name(event.tid),
+        };
+        let is_selected =
+            selector.selects_all || selector.judge(event, rule, Some(&comm)) == Some(true);
+        (is_selected.then_some(comm), rule.role)
+    }
+}
+
+fn select_types(timeline: &Timeline, patterns: &[String]) -> Result<Vec<bool>, String> {
+    let names: Vec<_> = timeline.type_ids().map(|id| timeline.event_name(id)).collect();
+    let mut selected = vec![patterns.is_empty(); names.len()];
+    for pattern in patterns {
+        // tracefs and trace-cmd also write `system/name`.
+        let glob = GlobBuilder::new(&pattern.trim().replace('/', ":"))
+            .build()
+            .map_err(|error| error.to_string())?;
+        let (matcher, mut is_used) = (glob.compile_matcher(), false);
+        for (is_selected, _) in
+            selected.iter_mut().zip(&names).filter(|(_, name)| matches(&matcher, name))
+        {
+            (*is_selected, is_used) = (true, true);
+        }
+        if !is_used {
+            let spellings =
+                names.iter().flat_map(|name| spellings(pattern.contains([':', '/']), name));
+            let advice = did_you_mean(pattern, spellings)
+                .unwrap_or("`tracemill info` lists those that it holds".to_owned());
+            return Err(format!("the trace has no event `{}`. {advice}", printable(pattern)));
+        }
+    }
+    Ok(selected)
+}
+
+fn matches(matcher: &GlobMatcher, name: &EventName) -> bool {
+    spellings(matcher.glob().glob().contains(':'), name)
+        .iter()
+        .any(|spelling| matcher.is_match(spelling))
+}
+
+fn spellings(is_qualified: bool, name: &EventName) -> Vec<String> {
+    if is_qualified { vec![name.to_string()] } else { vec![name.name.clone(), name.system.clone()] }
+}

@@ -1,0 +1,213 @@
+//! Several sources as one, with one numbering of their streams and event types.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use tracemill_model::{Block, Cursor, EventName, EventType, Source, Stream, Stub, TypeId};
+
+/// All streams' blocks together hold about this much.
+const WINDOW_BUDGET: usize = 32 << 20;
+/// A block and its stubs should stay in the second-level cache.
+const BLOCK_SIZES: (usize, usize) = (4 << 10, 128 << 10);
+
+pub struct Timeline {
+    sources: Vec<Arc<dyn Source>>,
+    /// For each source, the id of its first type.
+    first_types: Vec<u32>,
+    /// The source of each stream, and its index there. Equal times go to the earlier stream.
+    streams: Vec<(usize, usize)>,
+    /// The same for each type.
+    types: Vec<(usize, TypeId)>,
+}
+
+/// An event, in a [`Timeline`]'s numbering.
+#[derive(Clone, Copy, Debug)]
+pub struct Event<'a> {
+    pub time: u64,
+    pub stream: usize,
+    pub type_id: TypeId,
+    /// The task that was running, or [`Stub::NO_TID`].
+    pub tid: i32,
+    pub payload: &'a [u8],
+}
+
+impl<'a> Event<'a> {
+    #[inline(always)]
+    pub(crate) fn new(stream: usize, stub: &Stub, bytes: &'a [u8]) -> Self {
+        Self {
+            time: stub.time,
+            stream,
+            type_id: stub.type_id,
+            tid: stub.tid,
+            payload: stub.payload(bytes),
+        }
+    }
+}
+
+/// The part of a timeline that has to be read.
+#[derive(Clone)]
+pub struct Scope<'a> {
+    pub streams: Vec<usize>,
+    pub from: u64,
+    pub to: u64,
+    /// Is asked during the scan, on any thread, and may only refuse what is surely not needed.
+    pub is_needed: Option<&'a (dyn Fn(Event<'_>) -> bool + Sync)>,
+}
+
+impl Timeline {
+    pub fn new(sources: Vec<Arc<dyn Source>>) -> Self {
+        let (mut first_types, mut streams, mut types) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, source) in sources.iter().enumerate() {
+            first_types.push(u32::try_from(types.len()).unwrap_or(u32::MAX));
+            streams.extend((0..source.streams().len()).map(|stream| (index, stream)));
+            types.extend(TypeId::all(source.event_names().len()).map(|id| (index, id)));
+        }
+        Self { sources, first_types, streams, types }
+    }
+
+    pub fn sources(&self) -> &[Arc<dyn Source>] {
+        &self.sources
+    }
+
+    pub fn streams(&self) -> impl ExactSizeIterator<Item = &Stream> + Clone {
+        (0..self.streams.len()).map(|index| self.stream(index))
+    }
+
+    pub fn stream(&self, index: usize) -> &Stream {
+        let (source, index) = self.streams[index];
+        &self.sources[source].streams()[index]
+    }
+
+    /// The index of the source that a stream is from.
+    #[inline]
+    pub fn source_index(&self, stream: usize) -> usize {
+        self.streams[stream].0
+    }
+
+    #[inline]
+    pub fn source_of(&self, stream: usize) -> &dyn Source {
+        &*self.sources[self.source_index(stream)]
+    }
+
+    pub fn type_ids(&self) -> impl Iterator<Item = TypeId> + use<> {
+        TypeId::all(self.types.len())
+    }
+
+    /// The index of the source that a type is from, and the type's id there.
+    pub fn origin(&self, id: TypeId) -> (usize, TypeId) {
+        self.types[id.index()]
+    }
+
+    pub fn event_name(&self, id: TypeId) -> &EventName {
+        let (source, id) = self.origin(id);
+        &self.sources[source].event_names()[id.index()]
+    }
+
+    pub fn event_type(&self, id: TypeId) -> &EventType {
+        let (source, id) = self.origin(id);
+        self.sources[source].event_type(id)
+    }
+
+    pub fn everything(&self) -> Scope<'static> {
+        Scope { streams: (0..self.streams.len()).collect(), from: 0, to: u64::MAX, is_needed: None }
+    }
+
+    pub(crate) fn scanners<'a>(&'a self, scope: &Scope<'a>) -> impl Iterator<Item = Scanner<'a>> {
+        let block_size =
+            (WINDOW_BUDGET / scope.streams.len().max(1)).clamp(BLOCK_SIZES.0, BLOCK_SIZES.1);
+        scope.streams.iter().map(move |&stream| Scanner {
+            timeline: self,
+            stream,
+            cursor: None,
+            times: scope.from..scope.to,
+            is_needed: scope.is_needed,
+            block_size,
+        })
+    }
+
+    /// The time of a stream's first event.
+    pub fn first_time(&self, stream: usize) -> Option<u64> {
+        self.event_times(stream, 0).next().map(|times| times.start)
+    }
+
+    /// The time of a stream's last event. Only the end of the stream is read.
+    pub fn last_time(&self, stream: usize) -> Option<u64> {
+        let last_from = |from| self.event_times(stream, from).last().map(|times| times.end);
+        last_from(u64::MAX).or_else(|| last_from(0))
+    }
+
+    /// For each block with events, the times of its first and its last.
+    fn event_times(&self, stream: usize, from: u64) -> impl Iterator<Item = Range<u64>> {
+        let (source, index) = self.streams[stream];
+        let (mut cursor, mut block, mut has_more) =
+            (self.sources[source].cursor(index, from), Block::default(), true);
+        let blocks = std::iter::from_fn(move || {
+            block.clear();
+            has_more = has_more.then(|| cursor.read(&mut block, BLOCK_SIZES.0))?;
+            let times = block.stubs.iter().filter(|stub| !stub.is_gap()).map(|stub| stub.time);
+            Some(
+                times
+                    .clone()
+                    .next()
+                    .zip(times.clone().next_back())
+                    .map(|(first, last)| first..last),
+            )
+        });
+        blocks.flatten()
+    }
+}
+
+/// Reads one stream of a [`Scope`].
+pub(crate) struct Scanner<'a> {
+    timeline: &'a Timeline,
+    stream: usize,
+    /// Made by the first scan, so that streams seek side by side.
+    cursor: Option<Box<dyn Cursor + 'a>>,
+    times: Range<u64>,
+    is_needed: Option<&'a (dyn Fn(Event<'_>) -> bool + Sync)>,
+    block_size: usize,
+}
+
+impl Scanner<'_> {
+    /// Returns whether more may follow.
+    pub fn scan(&mut self, block: &mut Block) -> bool {
+        let (timeline, stream) = (self.timeline, self.stream);
+        let (source, index) = timeline.streams[stream];
+        let cursor = self
+            .cursor
+            .get_or_insert_with(|| timeline.sources[source].cursor(index, self.times.start));
+        block.clear();
+        let has_more = cursor.read(block, self.block_size);
+        if let first @ 1.. = timeline.first_types[source] {
+            block
+                .stubs
+                .iter_mut()
+                .filter(|stub| !stub.is_gap())
+                .for_each(|stub| stub.type_id.0 += first);
+        }
+        let Some(&last) = block.stubs.last() else { return has_more };
+        if let Some(is_needed) = self.is_needed {
+            // The last stub stays in any case: it tells the merge how far this stream has come.
+            block.stubs.pop();
+            block
+                .stubs
+                .retain(|stub| stub.is_gap() || is_needed(Event::new(stream, stub, &block.bytes)));
+            block.stubs.push(last);
+        }
+        has_more && last.time <= self.times.end
+    }
+}
+
+/// Something for each event type, worked out when the type first occurs.
+pub struct PerType<T>(Box<[OnceLock<Box<T>>]>);
+
+impl<T> PerType<T> {
+    pub fn new(timeline: &Timeline) -> Self {
+        Self(timeline.type_ids().map(|_| OnceLock::new()).collect())
+    }
+
+    #[inline(always)]
+    pub fn get(&self, id: TypeId, make: impl FnOnce() -> T) -> &T {
+        self.0[id.index()].get_or_init(|| Box::new(make()))
+    }
+}
