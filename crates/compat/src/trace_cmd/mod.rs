@@ -1,0 +1,17 @@
+//! `trace-cmd report`, as trace-cmd 3.3 prints it with its plugins.
+
+mod describe;
+mod filter;
+mod flags;
+mod line;
+mod messages;
+mod plugins;
+mod posix_regex;
+mod raw_fields;
+mod report;
+mod sequence;
+mod spelling;
+mod wakeups;
+
+pub use flags::ReportFlags;
+pub use report::{Console, ReportError, report};

@@ -1,0 +1,186 @@
+//! `print`'s text: `TIME [CPU] CONTEXT COMM-TID SYSTEM:EVENT: MESSAGE`.
+
+use anstyle::{AnsiColor, Style};
+use tracemill_engine::{Batch, Event, Item, Listed, PerType, Renderer, TaskName, Timeline};
+use tracemill_model::{
+    EventType, Gap, IntField, Piece, Role, Scratch, Source, Stub, Text, TimeUnit, printable,
+};
+
+use crate::words;
+
+const TIME_WIDTH: usize = 16;
+const COMM_WIDTH: usize = 15;
+const TID_WIDTH: usize = 7;
+/// Further lines of a message are indented, so that none can pass for an event.
+const NEXT_LINE: &[u8] = b"\n\t";
+/// The kernel follows calls to a depth of 50.
+const DEEPEST_INDENT: u64 = 128;
+
+pub struct TextLines<'a> {
+    timeline: &'a Timeline,
+    streams: Vec<StreamColumn<'a>>,
+    types: PerType<TypeColumn<'a>>,
+    palette: Palette,
+}
+
+struct StreamColumn<'a> {
+    /// What stands between the time and the context.
+    place: Piece,
+    unit: TimeUnit,
+    source: &'a dyn Source,
+}
+
+struct TypeColumn<'a> {
+    label: Piece,
+    event_type: &'a EventType,
+}
+
+#[derive(Default)]
+struct Palette {
+    task: Style,
+    event: Style,
+    gap: Style,
+    /// The same as `task`, ready to be written.
+    task_start: Piece,
+}
+
+impl<'a> TextLines<'a> {
+    pub fn new(timeline: &'a Timeline, has_colour: bool) -> Self {
+        let mut palette = Palette::default();
+        if has_colour {
+            let task = AnsiColor::Green.on_default();
+            let (event, gap) = (AnsiColor::Cyan.on_default(), AnsiColor::Red.on_default().bold());
+            palette = Palette { task, event, gap, task_start: Piece::new(task.to_string()) };
+        }
+        let instances: Vec<_> = timeline
+            .streams()
+            .map(|stream| printable(stream.instance.as_deref().unwrap_or_default()))
+            .collect();
+        let width = instances
+            .iter()
+            .map(|name| name.chars().count() + 1)
+            .max()
+            .filter(|width| *width > 1)
+            .unwrap_or(0)
+            .min(64);
+        let streams =
+            timeline.streams().zip(&instances).enumerate().map(|(index, (stream, instance))| {
+                let cpu = stream.cpu.map_or("???".to_owned(), |cpu| format!("{cpu:03}"));
+                let place = Piece::new(format!(" {instance:width$}[{cpu}] "));
+                StreamColumn { place, unit: stream.clock.unit, source: timeline.source_of(index) }
+            });
+        Self { timeline, streams: streams.collect(), types: PerType::new(timeline), palette }
+    }
+
+    #[inline(always)]
+    fn write_event(
+        &self,
+        event: Event<'_>,
+        listed: &Listed,
+        scratch: &mut Scratch,
+        out: &mut Text,
+    ) {
+        let stream = &self.streams[event.stream];
+        let TypeColumn { label, event_type } =
+            self.types.get(event.type_id, || self.type_column(event));
+        words::write_time(event.time, stream.unit, TIME_WIDTH, out);
+        out.put(&stream.place);
+        stream.source.write_context(event.payload, out);
+        out.put(&self.palette.task_start);
+        write_task(&listed.comm, event.tid, out);
+        out.put(label);
+        let start = out.len();
+        match (&event_type.role, listed.leaf) {
+            (Role::CallEntry(call), Some(leaf)) => {
+                write_call_columns(Some(leaf.duration), call.depth, event.payload, out);
+                call.leaf.write_leaf(event.payload, leaf.return_value, out);
+            }
+            (role, _) => {
+                match role {
+                    Role::CallEntry(call) => {
+                        write_call_columns(None, call.depth, event.payload, out)
+                    }
+                    Role::CallExit(call) => write_call_columns(
+                        call.duration(event.payload),
+                        call.depth,
+                        event.payload,
+                        out,
+                    ),
+                    _ => {}
+                }
+                event_type.message.write(event.payload, scratch, out);
+            }
+        }
+        out.make_printable(start, NEXT_LINE);
+    }
+
+    fn type_column(&self, event: Event<'_>) -> TypeColumn<'a> {
+        let (Palette { task, event: style, .. }, event_type) =
+            (&self.palette, self.timeline.event_type(event.type_id));
+        let name = printable(self.timeline.event_name(event.type_id).to_string());
+        let label = match event_type.role {
+            Role::CallEntry(_) | Role::CallExit(_) => format!("{task:#} "),
+            _ => format!("{task:#} {style}{name}:{style:#} "),
+        };
+        TypeColumn { label: Piece::new(label), event_type }
+    }
+
+    #[cold]
+    fn write_gap(&self, stream: usize, gap: &Gap, out: &mut Text) {
+        let (StreamColumn { place, unit, .. }, style) = (&self.streams[stream], self.palette.gap);
+        match gap.begin {
+            Some(begin) => words::write_time(begin, *unit, TIME_WIDTH, out),
+            None => write!(out, "{:>TIME_WIDTH$}", "-"),
+        }
+        out.put(place);
+        write!(out, "{style}GAP: {}{style:#}", words::gap(gap, *unit));
+    }
+}
+
+#[inline(always)]
+fn write_task(comm: &TaskName, tid: i32, out: &mut Text) {
+    let unknown = TaskName::new(b"<...>");
+    let (name, len) = comm.padded().or(unknown.padded()).unwrap_or((&[0; 32], 0));
+    out.repeat(b' ', 1 + COMM_WIDTH.saturating_sub(len));
+    let start = out.len();
+    out.put_prefix(name, len);
+    if !comm.is_plain() {
+        out.make_printable(start, b"\\n");
+    }
+    out.push(b'-');
+    let start = out.len();
+    if tid == Stub::NO_TID {
+        out.push(b'?')
+    } else {
+        out.signed(tid.into())
+    }
+    out.align_left(start, TID_WIDTH);
+}
+
+/// The duration in microseconds, a bar, and the call's indent.
+#[inline(always)]
+fn write_call_columns(duration: Option<u64>, depth: IntField, payload: &[u8], out: &mut Text) {
+    match duration {
+        Some(duration) => {
+            out.decimal_right(duration / 1000, 8);
+            out.push(b'.');
+            out.decimal_padded(duration % 1000, 3);
+            out.extend(b" us | ");
+        }
+        None => out.extend(b"                | "),
+    }
+    let depth = depth.read(payload).filter(|depth| *depth <= DEEPEST_INDENT).unwrap_or(0);
+    out.repeat(b' ', 2 * usize::try_from(depth).unwrap_or(0));
+}
+
+impl Renderer<Listed> for TextLines<'_> {
+    fn render(&self, batch: &Batch<Listed>, scratch: &mut Scratch, out: &mut Text) {
+        for (item, listed) in batch.items() {
+            match item {
+                Item::Event(event) => self.write_event(event, listed, scratch, out),
+                Item::Gap { stream, gap } => self.write_gap(stream, gap, out),
+            }
+            out.push(b'\n');
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Times and gaps, for people.
+
+use tracemill_model::{Gap, GapCause, Text, TimeUnit};
+
+const SECOND: u64 = 1_000_000_000;
+
+/// Seconds to the nanosecond, or ticks, in at least `width` columns.
+#[inline(always)]
+pub(crate) fn write_time(time: u64, unit: TimeUnit, width: usize, out: &mut Text) {
+    match unit {
+        TimeUnit::Nanoseconds => {
+            out.decimal_right(time / SECOND, width.saturating_sub(10));
+            out.push(b'.');
+            out.decimal_padded(time % SECOND, 9);
+        }
+        TimeUnit::Ticks => out.decimal_right(time, width),
+    }
+}
+
+pub(crate) fn time(time: u64, unit: TimeUnit) -> String {
+    let mut text = Text::default();
+    write_time(time, unit, 0, &mut text);
+    String::from_utf8_lossy(text.as_bytes()).into_owned()
+}
+
+pub(crate) fn count(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// What is missing, when, and why.
+pub(crate) fn gap(gap: &Gap, unit: TimeUnit) -> String {
+    let events =
+        gap.count.map_or("an unknown number of events".to_owned(), |events| count(events, "event"));
+    let when = match (gap.begin, gap.end) {
+        (Some(begin), Some(end)) => {
+            format!("between {} and {}", time(begin, unit), time(end, unit))
+        }
+        (Some(begin), None) => format!("after {}", time(begin, unit)),
+        (None, Some(end)) => format!("before {}", time(end, unit)),
+        (None, None) => "at unknown times".to_owned(),
+    };
+    let why = match gap.cause {
+        GapCause::Dropped => "the buffer was full",
+        GapCause::Overwritten => "the buffer wrapped around",
+        GapCause::CutOff => "the recording is cut off",
+        GapCause::Damaged => "the file is damaged",
+    };
+    format!("{events} lost {when}: {why}")
+}

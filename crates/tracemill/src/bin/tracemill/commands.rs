@@ -1,0 +1,159 @@
+//! Puts the parts together for each subcommand.
+
+use std::io::{self, IsTerminal, Write};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, thread};
+
+use clap::{ArgMatches, ColorChoice, CommandFactory};
+use tracemill_compat::trace_cmd::{self, Console, ReportError, ReportFlags};
+use tracemill_engine::{Census, Faults, Listing, Run, Selector, Timeline};
+use tracemill_ftrace::{EventsFolder, Settings, TraceDat};
+use tracemill_model::{EventName, FaultKind, Source};
+use tracemill_output::{FormatReport, FormatsView, Info, JsonLines, TextLines};
+use tracemill_tracefmt::{Btf, understanding};
+
+use crate::console::{self, Failure, Progress, failure, output};
+use crate::flags::{BtfFlag, Command, Flags, Format, TraceCmd, TraceFlags};
+
+type Outcome = Result<Faults, Failure>;
+
+pub fn run(flags: &Flags, matches: &ArgMatches) -> Outcome {
+    let threads = flags.jobs.or(thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
+    match &flags.command {
+        Command::Info { json, headers_only, input } => info(input, *json, *headers_only, threads),
+        Command::Print { format, color, input } => print(input, *format, *color, threads),
+        Command::Formats { path, btf, all, json } => formats(path, btf, *all, *json),
+        Command::TraceCmd(TraceCmd::Report(flags)) => {
+            let innermost =
+                std::iter::successors(Some(matches), |outer| Some(outer.subcommand()?.1)).last();
+            report(flags, innermost.unwrap_or(matches), threads)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Flags::command(), "tracemill", &mut script);
+            output()?.write_all(&script)?;
+            Ok(Faults::default())
+        }
+        Command::Manual { folder } => {
+            let written = fs::create_dir_all(folder)
+                .and_then(|()| clap_mangen::generate_to(Flags::command(), folder));
+            written
+                .map(|()| Faults::default())
+                .map_err(|error| failure(format!("{}: {error}", folder.display())))
+        }
+    }
+}
+
+fn settings(btf: &BtfFlag) -> Result<Settings, Failure> {
+    Ok(Settings {
+        btf: btf.path.as_deref().map(Btf::load).transpose().map_err(failure)?,
+        ..Settings::default()
+    })
+}
+
+fn open(input: &TraceFlags) -> Result<Timeline, Failure> {
+    let trace = TraceDat::open(&input.path, &settings(&input.btf)?).map_err(failure)?;
+    Ok(Timeline::new(vec![Arc::new(trace)]))
+}
+
+/// Gives `job` a run over what `selector` needs.
+fn with_run<T>(
+    selector: &Selector<'_>,
+    threads: NonZeroUsize,
+    progress: &Progress,
+    job: impl FnOnce(Run<'_>) -> T,
+) -> T {
+    let (timeline, is_needed) =
+        (selector.timeline, |event: tracemill_engine::Event<'_>| selector.is_needed(event));
+    let scope = selector.scope(Some(&is_needed));
+    progress.start(scope.streams.iter().map(|stream| timeline.stream(*stream).size).sum());
+    job(Run { timeline, scope, threads, progress: &|more| progress.advance(more) })
+}
+
+fn info(input: &TraceFlags, json: bool, headers_only: bool, threads: NonZeroUsize) -> Outcome {
+    let timeline = open(input)?;
+    let selector = Selector::new(&timeline, &input.selection.to_selection()).map_err(failure)?;
+    let mut census = (!headers_only).then(|| Census::new(&selector));
+    let faults = match &mut census {
+        Some(census) => {
+            with_run(&selector, threads, &Progress::before_output(), |run| run.feed(census))
+        }
+        None => Faults::default().with_those_of(&timeline),
+    };
+    let info = Info { timeline: &timeline, census: census.as_ref() };
+    output()?.write_all(
+        if json { format!("{:#}\n", info.to_json()) } else { info.to_string() }.as_bytes(),
+    )?;
+    Ok(faults)
+}
+
+fn print(input: &TraceFlags, format: Format, color: ColorChoice, threads: NonZeroUsize) -> Outcome {
+    let timeline = open(input)?;
+    let mut selector =
+        Selector::new(&timeline, &input.selection.to_selection()).map_err(failure)?;
+    if format == Format::Text {
+        selector.pair_calls();
+    }
+    let has_colour = match color {
+        ColorChoice::Auto => {
+            anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+        }
+        choice => choice == ColorChoice::Always,
+    };
+    let (listing, out) = (&mut Listing::new(&selector), &mut output()?);
+    Ok(with_run(&selector, threads, &Progress::beside_output(), |run| match format {
+        Format::Text => run.write(listing, &TextLines::new(&timeline, has_colour), out),
+        Format::Json => run.write(listing, &JsonLines::new(&timeline), out),
+    })?)
+}
+
+fn formats(path: &Path, btf: &BtfFlag, lists_all: bool, json: bool) -> Outcome {
+    let (settings, mut faults) = (settings(btf)?, Faults::default());
+    let (formats, kernel) = match EventsFolder::open(path, &settings).map_err(failure)? {
+        Some(folder) => (folder.formats, folder.kernel),
+        None => {
+            let trace = TraceDat::open(path, &settings).map_err(failure)?;
+            faults.extend(trace.faults());
+            (
+                trace.format_files().filter_map(|(id, _)| trace.format(id)).collect(),
+                trace.kernel().clone(),
+            )
+        }
+    };
+    let mut reports: Vec<_> = (formats.into_iter())
+        .map(|format| FormatReport {
+            understanding: understanding(&format, &kernel),
+            name: EventName { system: format.system, name: format.name },
+        })
+        .collect();
+    reports.sort_by(|a, b| a.name.cmp(&b.name));
+    let view = FormatsView { reports: &reports, lists_all };
+    output()?.write_all(
+        if json { format!("{:#}\n", view.to_json()) } else { view.to_string() }.as_bytes(),
+    )?;
+    Ok(faults)
+}
+
+fn report(flags: &ReportFlags, matches: &ArgMatches, threads: NonZeroUsize) -> Outcome {
+    let progress = Progress::beside_output();
+    let console = Console {
+        threads,
+        is_terminal: io::stdout().is_terminal(),
+        warn: &console::warn,
+        start: &|total| progress.start(total),
+        progress: &|more| progress.advance(more),
+    };
+    let mut faults = trace_cmd::report(flags, matches, &console, &mut output()?).map_err(
+        |error| match error {
+            ReportError::Write(error) => Failure::Write(error),
+            other => failure(other),
+        },
+    )?;
+    // trace-cmd succeeds on events with no format, and scripts count on that.
+    for fault in faults.first.extract_if(.., |fault| fault.kind == FaultKind::Undescribed) {
+        console::warn(&fault.to_string());
+    }
+    Ok(faults)
+}

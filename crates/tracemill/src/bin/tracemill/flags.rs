@@ -1,0 +1,185 @@
+//! The command line. Help, manual pages and completions all come from here.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
+use tracemill_compat::trace_cmd::ReportFlags;
+use tracemill_engine::{CpuList, Moment, Selection};
+
+/// Reads Linux traces: every event decoded, every gap shown
+#[derive(Parser)]
+#[command(
+    name = "tracemill",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  tracemill info trace.dat
+  tracemill print trace.dat --event 'kvm:*' --from +2s --to +2.1s
+  tracemill trace-cmd report -t -i trace.dat
+
+Exit status:
+  0  all was read
+  1  the trace is cut or damaged, and all that is readable was given
+  2  nothing could be done: a bad flag, a trace that cannot be opened, or a failed write"
+)]
+pub struct Flags {
+    #[command(subcommand)]
+    pub command: Command,
+    /// How many threads to use [default: one for each core]
+    #[arg(short = 'j', long, value_name = "N", global = true, display_order = 100)]
+    pub jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Say what is in a trace: its kernel, CPUs, events and losses
+    #[command(after_help = "\
+Examples:
+  tracemill info trace.dat
+  tracemill info --json trace.dat | jq .event_counts
+  tracemill info --comm 'qemu*' trace.dat")]
+    Info {
+        /// Write one JSON object
+        #[arg(long)]
+        json: bool,
+        /// Do not read the events to count them
+        #[arg(long, conflicts_with = "SelectionFlags")]
+        headers_only: bool,
+        #[command(flatten)]
+        input: TraceFlags,
+    },
+    /// Print a trace's events and gaps, in order of time
+    #[command(after_help = "\
+Examples:
+  tracemill print trace.dat
+  tracemill print trace.dat --event kvm_exit --where 'exit_reason == 48 && comm ~ \"qemu*\"'
+  tracemill print trace.dat --cpu 0-3 --from -50ms
+  tracemill print --format json trace.dat | jq 'select(.gap)'")]
+    Print {
+        /// How to write the events
+        #[arg(long, value_enum, default_value = "text")]
+        format: Format,
+        /// When to colour text
+        #[arg(long, alias = "colour", value_name = "WHEN", default_value = "auto")]
+        color: ColorChoice,
+        #[command(flatten)]
+        input: TraceFlags,
+    },
+    /// Say which event formats are fully understood, and why not the rest
+    #[command(after_help = "\
+Examples:
+  tracemill formats trace.dat
+  tracemill formats /sys/kernel/tracing/events --btf /sys/kernel/btf")]
+    Formats {
+        /// A trace, or a tracefs `events` folder or a copy of one
+        #[arg(value_hint = ValueHint::AnyPath)]
+        path: PathBuf,
+        #[command(flatten)]
+        btf: BtfFlag,
+        /// Also list the formats that are fully understood
+        #[arg(long)]
+        all: bool,
+        /// Write one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Stand in for trace-cmd. A link named `trace-cmd` leads here too
+    #[command(subcommand)]
+    TraceCmd(TraceCmd),
+    /// Print a shell's completions
+    #[command(after_help = "\
+Example:
+  tracemill completions bash > ~/.local/share/bash-completion/completions/tracemill")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write the manual pages
+    #[command(after_help = "\
+Example:
+  tracemill manual ~/.local/share/man/man1")]
+    Manual {
+        /// The folder to write them to
+        #[arg(value_hint = ValueHint::DirPath)]
+        folder: PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum TraceCmd {
+    /// Print a trace.dat as trace-cmd 3.3 does
+    #[command(after_help = "\
+Examples:
+  tracemill trace-cmd report
+  tracemill trace-cmd report -t -F 'sched_switch: next_pid == 1' -i trace.dat")]
+    Report(Box<ReportFlags>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    /// A line for each event
+    Text,
+    /// JSON Lines, with typed fields
+    Json,
+}
+
+#[derive(Args)]
+pub struct BtfFlag {
+    /// Take the traced kernel's types from this BTF file, or from a folder such as /sys/kernel/btf
+    #[arg(id = "btf", long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct TraceFlags {
+    /// A trace.dat, - for standard input, or what a killed recorder left behind
+    #[arg(value_name = "TRACE", value_hint = ValueHint::AnyPath)]
+    pub path: PathBuf,
+    #[command(flatten)]
+    pub btf: BtfFlag,
+    #[command(flatten)]
+    pub selection: SelectionFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SelectionFlags {
+    /// Events by a glob for SYSTEM:NAME, or for either part
+    #[arg(short, long, value_name = "GLOB", value_delimiter = ',')]
+    event: Vec<String>,
+    /// CPUs, as in 0,2,8-15
+    #[arg(long, value_name = "LIST")]
+    cpu: Vec<CpuList>,
+    /// Threads by id
+    #[arg(long, value_delimiter = ',')]
+    tid: Vec<i32>,
+    /// Threads by a glob for their name at the time
+    #[arg(long, value_name = "GLOB")]
+    comm: Vec<String>,
+    /// The earliest time: seconds as printed, +1.5s after the first event, or -200ms before the last
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    from: Option<Moment>,
+    /// The latest time, written as for --from
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    to: Option<Moment>,
+    /// A condition on fields, in the syntax of the kernel's event filters
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+}
+
+impl SelectionFlags {
+    pub fn to_selection(&self) -> Selection {
+        let cpus = CpuList(self.cpu.iter().flat_map(|list| list.0.clone()).collect());
+        Selection {
+            events: self.event.clone(),
+            cpus: Some(cpus).filter(|_| !self.cpu.is_empty()),
+            tids: self.tid.clone(),
+            comms: self.comm.clone(),
+            from: self.from,
+            to: self.to,
+            conditions: self.conditions.clone(),
+        }
+    }
+}
