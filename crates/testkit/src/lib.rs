@@ -1,5 +1,9 @@
 //! Builds traces for tests and benchmarks. It shares no code with the readers that it tests.
 
+#![expect(clippy::unwrap_used, reason = "a test that asks for an impossible trace should stop")]
+
+pub mod dat;
+
 /// Settings for a property test that runs the same `cases` inputs every time.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config {
