@@ -8,6 +8,8 @@ const RECENT_SLOTS: usize = 1 << 14;
 
 /// The table does not say where the last symbol of a module ends. No function is longer than this.
 const LONGEST_OPEN_SYMBOL: u64 = 1 << 16;
+const SHORT_FUNCTION: u64 = 512;
+const PAGE: u64 = 4096;
 
 #[derive(Default)]
 pub struct Kallsyms {
@@ -101,10 +103,11 @@ impl Kallsyms {
     pub fn containing(&self, address: u64) -> Option<Symbol<'_>> {
         let symbol = self.at_or_below(address)?;
         let offset = address - symbol.address();
-        // Past the kernel's own last symbol lies the heap, not more of that symbol.
-        let inside = offset == 0
-            || offset < LONGEST_OPEN_SYMBOL && symbol.entry.module_len > 0
-            || symbol.size().is_some();
+        // Past the kernel's own last symbol lies the heap. A module's code ends with a page, and
+        // the next one may have held another module, or code that was freed after its start.
+        let is_near = offset < SHORT_FUNCTION || address / PAGE == symbol.address() / PAGE;
+        let inside =
+            offset == 0 || is_near && symbol.entry.module_len > 0 || symbol.size().is_some();
         inside.then_some(symbol)
     }
 
@@ -261,7 +264,7 @@ mod tests {
             assert_eq!(find(0xffff_ffff_c000_0001).unwrap(), "vcpu_load Some(128) kvm");
             assert_eq!(find(0xffff_ffff_c000_0090).unwrap(), "vcpu_run None kvm");
             assert_eq!(find(0xffff_ffff_9000_0000), None);
-            assert_eq!(find(0xffff_ffff_c00f_0000), None);
+            assert_eq!(find(0xffff_ffff_c000_2010), None);
             assert_eq!(find(0x1000), None);
         }
         assert_eq!(table.range_of("schedule"), Some(0xffff_ffff_8100_0040..0xffff_ffff_8100_0100));

@@ -52,6 +52,11 @@ pub trait Spelling: Send + Sync {
     fn unnamed(&self, value: u64, out: &mut Text) {
         raw::write_value(value, out);
     }
+
+    /// Whether a table of flags `1 << NAME`, none of whose names is known, is taken to start at 0.
+    fn assumes_first_flag(&self) -> bool {
+        false
+    }
 }
 
 /// Spells everything as the kernel does.

@@ -6,7 +6,8 @@ use regex::bytes::Regex;
 use tracemill_engine::Leaf;
 use tracemill_model::{EventName, Scratch, Text};
 use tracemill_tracefmt::{
-    Format, Kernel, Program, Spelling, Understanding, message, understanding, write_printk,
+    AsKernel, Format, Kernel, Program, Spelling, Storage, Understanding, message, understanding,
+    write_printk,
 };
 
 use super::line::TimeLayout;
@@ -94,6 +95,17 @@ pub(super) fn by_print_format(format: &Format, kernel: &Arc<Kernel>) -> Writer {
     let is_probe = format.field("__probe_ip").or(format.field("__probe_func")).is_some();
     let has_own_code = is_probe || matches!(format.system.as_str(), "ftrace" | "syscalls");
     let is_usable = |program: &Program| !has_own_code || program.causes().is_empty();
+    let as_kernel = |spelling: &'static dyn Spelling| {
+        let message = message(format, &kernel, spelling);
+        writer(move |line, scratch, out| {
+            message.write(line.payload, scratch, out);
+            Some(())
+        })
+    };
+    // trace-cmd gives up on a probe's arrays, so it has no spelling for them.
+    if is_probe && format.fields.iter().any(|field| matches!(field.storage, Storage::Array(_))) {
+        return as_kernel(&AsKernel);
+    }
     match Program::new(format, &kernel).ok().filter(is_usable) {
         Some(program) => writer(move |line, scratch, out| {
             program.write(&kernel, USUAL, line.payload, scratch, out);
@@ -102,13 +114,7 @@ pub(super) fn by_print_format(format: &Format, kernel: &Arc<Kernel>) -> Writer {
         None if matches!(understanding(format, &kernel), Understanding::FieldsOnly(_)) => {
             raw_fields(format, &kernel)
         }
-        None => {
-            let message = message(format, &kernel, USUAL);
-            writer(move |line, scratch, out| {
-                message.write(line.payload, scratch, out);
-                Some(())
-            })
-        }
+        None => as_kernel(USUAL),
     }
 }
 

@@ -52,6 +52,11 @@ impl Spelling for AsTraceCmd {
     fn unnamed(&self, value: u64, out: &mut Text) {
         out.prefixed_hex(value);
     }
+
+    /// trace-cmd takes any unknown name as 0, which is right for the first of an enumeration.
+    fn assumes_first_flag(&self) -> bool {
+        true
+    }
 }
 
 /// A constant string with its escapes, but with no newline at its end.

@@ -12,6 +12,15 @@ use crate::{Cause, Storage};
 
 type Entries<'a> = Box<dyn Iterator<Item = &'a Expr> + 'a>;
 
+/// The name in `{ 1 << CONSTANT, "name" }`.
+fn name_of_enumerated_bit(entry: &Expr) -> Option<&[u8]> {
+    let Expr::List(pair) = entry else { return None };
+    let [(_, value), (_, Expr::String(name))] = &pair[..] else { return None };
+    let Expr::Binary(Operator::ShiftLeft, sides) = value.without_casts() else { return None };
+    matches!(sides.each_ref().map(Expr::without_casts), [Expr::Number(one), Expr::Name(_)] if one.value == 1)
+        .then_some(name)
+}
+
 fn string(node: Node) -> Typed {
     Typed { node, ty: Type::string() }
 }
@@ -72,12 +81,15 @@ impl<'a> Compiler<'a> {
         };
         let value = self.expression(value);
         let value = self.convert(value, Type::Int(int)).node;
-        let (entries, unresolved) = self.entries(entries, int);
+        let entries: Vec<_> = entries.collect();
+        let likely_first = entries.first().and_then(|entry| name_of_enumerated_bit(entry));
+        let (entries, unresolved) = self.entries(&entries, int);
         let names = match separator.map(|separator| self.expression(separator).node) {
             None => Names::symbols(entries, unresolved),
             Some(separator) => Names::flags(
                 entries,
                 &self.literal_text(&separator).unwrap_or_default(),
+                likely_first,
                 unresolved,
             ),
         };
@@ -93,10 +105,10 @@ impl<'a> Compiler<'a> {
     }
 
     /// The `{ value, "name" }` pairs up to one without a name, and why some are left out.
-    fn entries(&mut self, entries: Entries<'a>, int: IntType) -> (Vec<(u64, Vec<u8>)>, Vec<Cause>) {
+    fn entries(&mut self, entries: &[&'a Expr], int: IntType) -> (Vec<(u64, Vec<u8>)>, Vec<Cause>) {
         let (mut resolved, mut unresolved) = (Vec::new(), Vec::new());
         let literals_len = self.literals.len();
-        for entry in entries {
+        for &entry in entries {
             if !self.works() {
                 unresolved.push(Cause::unsupported("the format is too complex"));
                 break;

@@ -19,11 +19,11 @@ pub(crate) struct Names {
 #[derive(Clone, Debug)]
 enum Kind {
     /// The values are sorted, and `direct` has the index for each small one.
-    Symbols {
-        direct: Box<[u16]>,
-    },
+    Symbols { direct: Box<[u16]> },
     Flags {
         separator: Piece,
+        /// See [`Spelling::assumes_first_flag`].
+        likely_first: Option<Piece>,
     },
 }
 
@@ -40,8 +40,18 @@ impl Names {
         Self::new(entries, Kind::Symbols { direct }, unresolved)
     }
 
-    pub fn flags(entries: Vec<(u64, Vec<u8>)>, separator: &[u8], unresolved: Vec<Cause>) -> Self {
-        Self::new(entries, Kind::Flags { separator: Piece::new(separator) }, unresolved)
+    pub fn flags(
+        entries: Vec<(u64, Vec<u8>)>,
+        separator: &[u8],
+        likely_first: Option<&[u8]>,
+        unresolved: Vec<Cause>,
+    ) -> Self {
+        let likely_first = likely_first.filter(|_| entries.is_empty()).map(Piece::new);
+        Self::new(
+            entries,
+            Kind::Flags { separator: Piece::new(separator), likely_first },
+            unresolved,
+        )
     }
 
     fn new(entries: Vec<(u64, Vec<u8>)>, kind: Kind, unresolved: Vec<Cause>) -> Self {
@@ -63,7 +73,17 @@ impl Names {
                     None => value,
                 }
             }
-            Kind::Flags { separator } => match self.write_flags(value, separator, out) {
+            Kind::Flags { separator, likely_first: Some(first) }
+                if value & 1 == 1 && spelling.assumes_first_flag() =>
+            {
+                out.put(first);
+                if value == 1 {
+                    return;
+                }
+                out.put(separator);
+                value - 1
+            }
+            Kind::Flags { separator, .. } => match self.write_flags(value, separator, out) {
                 0 => return,
                 rest => rest,
             },

@@ -2,7 +2,7 @@
 # Records the traces in this folder. Run it as root in a throw-away virtual machine with two or more
 # CPUs and trace-cmd 3.3. It writes NAME-KERNEL.dat, and the kernel's own text as NAME-KERNEL.txt.
 #
-#   record.sh builtin graph latency
+#   record.sh builtin graph
 #   GUEST='command that runs a short KVM guest' record.sh kvm
 set -eu
 tracefs=/sys/kernel/tracing
@@ -48,12 +48,6 @@ record_graph() {
     -O funcgraph-abstime -O funcgraph-proc -O funcgraph-tail
   taskset 1 taskset 2 taskset 1 true
   save graph sched
-}
-
-record_latency() {
-  trace-cmd start -p wakeup -O nofunction-trace
-  sleep 0.1
-  save latency
 }
 
 record_kvm() {
