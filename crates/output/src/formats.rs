@@ -82,8 +82,13 @@ impl FormatsView<'_> {
 impl fmt::Display for FormatsView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = self.listed().map(|report| {
-            let causes: Vec<_> = report.causes().into_iter().map(|(_, message)| message).collect();
-            vec![report.name.to_string(), report.status().to_owned(), causes.join("; ")]
+            let causes = report.causes();
+            let by_kind = causes.chunk_by(|a, b| a.0 == b.0).map(|same| match same.len() - 1 {
+                0 => same[0].1.clone(),
+                more => format!("{} (and {more} more)", same[0].1),
+            });
+            let why = by_kind.collect::<Vec<_>>().join("; ");
+            vec![report.name.to_string(), report.status().to_owned(), why]
         });
         let rows: Vec<_> = rows.collect();
         write_table(f, "lll", &rows)?;
@@ -94,8 +99,16 @@ impl fmt::Display for FormatsView<'_> {
             self.full_count(),
             self.reports.len()
         )?;
-        self.by_cause()
-            .iter()
-            .try_for_each(|(kind, count)| writeln!(f, "{count:>6}  {}", kind.replace('_', " ")))
+        let by_cause = self.by_cause();
+        for (kind, count) in &by_cause {
+            writeln!(f, "{count:>6}  {}", kind.replace('_', " "))?;
+        }
+        if by_cause.keys().any(|kind| kind.ends_with("without_btf")) {
+            writeln!(
+                f,
+                "With --btf, a copy of the traced machine's /sys/kernel/btf can give missing names."
+            )?;
+        }
+        Ok(())
     }
 }

@@ -50,10 +50,11 @@ record_graph() {
   save graph sched
 }
 
+# Without the events whose text needs the kernel's BTF.
 record_kvm() {
-  trace-cmd start -e kvm -e sched_switch -v -e 'kvm_apicv*'
+  trace-cmd start -e kvm -v -e 'kvm_apicv*' -e kvm_update_master_clock -e kvm_track_tsc
   $GUEST
-  save kvm kvm sched
+  save kvm kvm
 }
 
 for name in "$@"; do "record_$name"; done

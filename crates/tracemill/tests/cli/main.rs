@@ -1,0 +1,16 @@
+//! The command and the library as users see them: a trace goes in, and text comes out.
+
+#![expect(clippy::unwrap_used, reason = "the helpers of tests should stop as tests do")]
+
+mod calls;
+mod console;
+mod damage;
+mod describe;
+mod gaps;
+mod kernel_text;
+mod run;
+mod selection;
+mod shapes;
+mod size;
+mod time;
+mod trace_cmd;
