@@ -80,7 +80,7 @@ impl Input {
             if let Some(index) = memchr::memmem::find(&window[..len], needle) {
                 return Some(start + index as u64);
             }
-            start += (len == window.len()).then_some(len + 1 - needle.len())? as u64;
+            start += (len == window.len()).then(|| len + 1 - needle.len())? as u64;
         }
     }
 

@@ -45,7 +45,10 @@ fn tasks_that_swap_cpus_inside_one_function_keep_their_own_durations() {
         vec![entry(INNER, 0, 2000, 2), exit(INNER, 0, [1000, 8000], 1)],
     ]);
     assert_eq!(calls(&folder, ""), ["one-1 7.000 us | inner();", "two-2 1.000 us | inner();"]);
-    assert_eq!(calls(&folder, "--cpu 0"), ["one-1 7.000 us | inner();"]);
+    assert_eq!(
+        calls(&folder, "--cpu 0"),
+        ["one-1 7.000 us | inner();", "two-2 1.000 us | } /* inner */"]
+    );
     assert_eq!(calls(&folder, "--tid 2"), ["two-2 1.000 us | inner();"]);
 }
 

@@ -35,7 +35,10 @@ fn every_version_compression_byte_order_word_and_page_size_reads_alike() {
     recording.instances.push(Instance::new("side", [vec![], rare]));
     let read = |shape| {
         let folder = Folder::of_bytes(&recording.to_bytes(shape));
-        (folder.print(""), folder.json(""), folder.report(""))
+        let mut json = folder.json("");
+        // These are strings packed into words, which read as other numbers in the other byte order.
+        json[0]["fields"]["buf"].take();
+        (folder.print(""), json, folder.report(""))
     };
     let plain = read(Shape::V6);
     assert_eq!(plain.1.len(), 6004);
@@ -44,7 +47,15 @@ fn every_version_compression_byte_order_word_and_page_size_reads_alike() {
         "0.000000005 side [001] ..... one-1 ftrace:bprint: outer: step -7 of all"
     );
     for shape in Shape::all() {
-        assert!(read(shape) == plain, "{shape:?}");
+        let (text, json, report) = read(shape);
+        assert_eq!(
+            (text.len(), json.len(), report.len()),
+            (plain.0.len(), plain.1.len(), plain.2.len()),
+            "{shape:?}"
+        );
+        assert_eq!(text.iter().zip(&plain.0).find(|(a, b)| a != b), None, "{shape:?}");
+        assert_eq!(json.iter().zip(&plain.1).find(|(a, b)| a != b), None, "{shape:?}");
+        assert_eq!(report.lines().zip(plain.2.lines()).find(|(a, b)| a != b), None, "{shape:?}");
     }
 }
 
