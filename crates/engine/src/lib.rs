@@ -23,7 +23,7 @@ pub use census::{Census, StreamCensus};
 pub use cpu_list::CpuList;
 pub use faults::Faults;
 pub use listing::{Listed, Listing};
-pub use merge::Events;
+pub use merge::visit;
 pub use moment::Moment;
 pub use pipeline::{Renderer, Run, Sequencer};
 pub use queue::{Batch, Item, LOOK_AHEAD, Queue, Ticket};

@@ -3,9 +3,10 @@
 //! The heads of the streams are the leaves of a tournament tree. After each event only the path from
 //! one leaf to the root is replayed, with no branch that depends on the times.
 
-use tracemill_model::{Block, Stub};
+use std::hint::select_unpredictable;
 
-use crate::timeline::Scanner;
+use tracemill_model::Block;
+
 use crate::{Event, Faults, Item, Scope, Timeline};
 
 /// A time, and below it the index of its lane, which settles ties.
@@ -20,17 +21,29 @@ struct Lane {
     has_more: bool,
 }
 
+impl Lane {
+    /// `None` if the block is used up and another follows.
+    #[inline(always)]
+    fn key(&self, index: usize) -> Option<Key> {
+        match self.block.stubs.get(self.next) {
+            Some(stub) => Some(Key::from(stub.time) << 64 | index as Key),
+            None => (!self.has_more).then_some(ENDED),
+        }
+    }
+}
+
 pub(crate) struct Merge {
     lanes: Vec<Lane>,
-    /// Node `n` holds the lesser of `2n` and `2n + 1`; the second half are the lanes' heads.
-    tree: Vec<Key>,
+    /// Pair `n` holds the nodes `2n` and `2n + 1`, and node `n` the lesser of them. The second half
+    /// of the nodes are the lanes' heads.
+    tree: Vec<[Key; 2]>,
+    least: Key,
     /// The lanes whose next time is not known. Nothing is merged until there are none.
     starved: Vec<usize>,
 }
 
-pub(crate) enum Step {
-    /// The next stub of this lane is the earliest.
-    Next(usize, Stub),
+/// Why the merge cannot go on.
+pub(crate) enum Stop {
     Starved(usize),
     Ended,
 }
@@ -40,7 +53,8 @@ impl Merge {
         let lane = |&stream| Lane { stream, block: Block::default(), next: 0, has_more: true };
         Self {
             lanes: streams.iter().map(lane).collect(),
-            tree: vec![ENDED; 2 * streams.len().max(1)],
+            tree: vec![[ENDED; 2]; streams.len()],
+            least: ENDED,
             starved: (0..streams.len()).rev().collect(),
         }
     }
@@ -51,94 +65,76 @@ impl Merge {
         let lane = &mut self.lanes[index];
         (lane.next, lane.has_more) = (0, has_more);
         let used = std::mem::replace(&mut lane.block, block);
-        self.enter(index);
+        match lane.key(index) {
+            Some(key) => self.least = replay(&mut self.tree, index, key),
+            None => self.starved.push(index),
+        }
         used
     }
 
+    /// Gives items to `take` until it returns false, and then returns `None`, or until it cannot.
     #[inline(always)]
-    fn enter(&mut self, index: usize) {
-        let lane = &self.lanes[index];
-        let mut key = match lane.block.stubs.get(lane.next) {
-            Some(stub) => Key::from(stub.time) << 64 | index as Key,
-            None if lane.has_more => return self.starved.push(index),
-            None => ENDED,
-        };
-        let mut node = self.tree.len() / 2 + index;
-        while node > 1 {
-            self.tree[node] = key;
-            key = key.min(self.tree[node ^ 1]);
-            node /= 2;
-        }
-        self.tree[1] = key;
-    }
-
-    #[inline(always)]
-    pub fn step(&mut self) -> Step {
+    pub fn drain(&mut self, mut take: impl FnMut(Item<'_>) -> bool) -> Option<Stop> {
         if let Some(lane) = self.starved.last() {
-            return Step::Starved(*lane);
+            return Some(Stop::Starved(*lane));
         }
-        let index = self.tree[1] as usize;
-        let Some(lane) = self.lanes.get_mut(index) else { return Step::Ended };
-        let stub = lane.block.stubs[lane.next];
-        lane.next += 1;
-        self.enter(index);
-        Step::Next(index, stub)
-    }
-
-    /// What a stub of the last step stands for.
-    #[inline(always)]
-    pub fn item(&self, lane: usize, stub: &Stub) -> Item<'_> {
-        let Lane { stream, block, .. } = &self.lanes[lane];
-        match stub.is_gap().then(|| block.gap(stub)).flatten() {
-            Some(gap) => Item::Gap { stream: *stream, gap },
-            None => Item::Event(Event::new(*stream, stub, &block.bytes)),
-        }
-    }
-}
-
-/// A scope's events and gaps in order, read on the caller's thread as they are asked for.
-pub struct Events<'a> {
-    merge: Merge,
-    scanners: Vec<Scanner<'a>>,
-    spare: Block,
-    faults: Faults,
-}
-
-impl<'a> Events<'a> {
-    pub fn new(timeline: &'a Timeline, scope: &Scope<'a>) -> Self {
-        let scanners = timeline.scanners(scope).collect();
-        Self {
-            merge: Merge::new(&scope.streams),
-            scanners,
-            spare: Block::default(),
-            faults: Faults::default(),
-        }
-    }
-
-    pub fn finish(self, timeline: &Timeline) -> Faults {
-        self.faults.with_those_of(timeline)
-    }
-
-    pub fn next_item(&mut self) -> Option<Item<'_>> {
         loop {
-            match self.merge.step() {
-                Step::Next(lane, stub) => return Some(self.merge.item(lane, &stub)),
-                Step::Ended => return None,
-                Step::Starved(lane) => {
-                    let has_more = self.scanners[lane].scan(&mut self.spare);
-                    self.faults.extend(self.spare.faults.drain(..));
-                    self.spare = self.merge.supply(std::mem::take(&mut self.spare), has_more);
-                }
+            let index = self.least as usize;
+            let Some(lane) = self.lanes.get_mut(index) else { return Some(Stop::Ended) };
+            let stub = &lane.block.stubs[lane.next];
+            lane.next += 1;
+            let goes_on = take(match stub.is_gap().then(|| lane.block.gap(stub)).flatten() {
+                Some(gap) => Item::Gap { stream: lane.stream, gap },
+                None => Item::Event(Event::new(lane.stream, stub, &lane.block.bytes)),
+            });
+            let Some(key) = lane.key(index) else {
+                self.starved.push(index);
+                return goes_on.then_some(Stop::Starved(index));
+            };
+            self.least = replay(&mut self.tree, index, key);
+            if !goes_on {
+                return None;
             }
         }
     }
+}
+
+/// Changes a lane's head, and returns the least of all heads.
+#[inline(always)]
+fn replay(tree: &mut [[Key; 2]], lane: usize, mut key: Key) -> Key {
+    let mut node = tree.len() + lane;
+    while node > 1 {
+        let pair = &mut tree[node / 2];
+        pair[node % 2] = key;
+        let other = pair[1 - node % 2];
+        key = select_unpredictable(other < key, other, key);
+        node /= 2;
+    }
+    key
+}
+
+/// Gives a scope's events and gaps to `take` in order, on the caller's thread, while it returns true.
+pub fn visit(
+    timeline: &Timeline,
+    scope: &Scope<'_>,
+    mut take: impl FnMut(Item<'_>) -> bool,
+) -> Faults {
+    let mut scanners: Vec<_> = timeline.scanners(scope).collect();
+    let (mut merge, mut block, mut faults) =
+        (Merge::new(&scope.streams), Block::default(), Faults::default());
+    while let Some(Stop::Starved(lane)) = merge.drain(&mut take) {
+        let has_more = scanners[lane].scan(&mut block);
+        faults.extend(block.faults.drain(..));
+        block = merge.supply(block, has_more);
+    }
+    faults.with_those_of(timeline)
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
-    use tracemill_model::TypeId;
+    use tracemill_model::{Stub, TypeId};
 
     use super::*;
 
@@ -161,10 +157,15 @@ mod tests {
             expected.sort();
             let (mut merge, mut merged) = (Merge::new(&(0..lanes.len()).collect::<Vec<_>>()), Vec::new());
             loop {
-                match merge.step() {
-                    Step::Next(lane, stub) => merged.push((stub.time, lane)),
-                    Step::Starved(lane) => _ = merge.supply(blocks[lane].next().unwrap(), blocks[lane].len() > 0),
-                    Step::Ended => break,
+                let stop = merge.drain(|item| {
+                    let Item::Event(event) = item else { unreachable!() };
+                    merged.push((event.time, event.stream));
+                    merged.len() % 3 != 0
+                });
+                match stop {
+                    None => {}
+                    Some(Stop::Starved(lane)) => _ = merge.supply(blocks[lane].next().unwrap(), blocks[lane].len() > 0),
+                    Some(Stop::Ended) => break,
                 }
             }
             prop_assert_eq!(merged, expected);

@@ -10,9 +10,9 @@ use std::num::NonZeroUsize;
 use std::{io, thread};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use tracemill_model::{Block, Scratch, Text};
+use tracemill_model::{Block, Memo, Scratch, Text};
 
-use crate::merge::{Merge, Step};
+use crate::merge::{Merge, Stop};
 use crate::timeline::Scanner;
 use crate::{Batch, Faults, Item, Queue, Scope, Timeline};
 
@@ -154,16 +154,17 @@ struct Orderer<'a, S: Sequencer> {
 
 impl<S: Sequencer> Orderer<'_, S> {
     /// Goes on until a batch is ready, and then returns `None`, or until the merge cannot.
-    fn run(&mut self) -> Option<Step> {
-        while self.queue.ready.is_empty() {
-            match self.merge.step() {
-                Step::Next(lane, stub) => {
-                    self.sequencer.take(self.merge.item(lane, &stub), &mut self.queue)
-                }
-                stop => return Some(stop),
-            }
-        }
-        None
+    fn run(&mut self) -> Option<Stop> {
+        Self::feed(&mut self.merge, self.sequencer, &mut self.queue)
+    }
+
+    /// As separate arguments, the three are known not to overlap, which keeps them in registers.
+    #[inline(never)]
+    fn feed(merge: &mut Merge, sequencer: &mut S, queue: &mut Queue<S::Note>) -> Option<Stop> {
+        merge.drain(|item| {
+            sequencer.take(item, queue);
+            queue.ready.is_empty()
+        })
     }
 }
 
@@ -182,6 +183,7 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
         }
 
         let (_leave, mut scratch) = (Leave(self), Scratch::default());
+        scratch.memo = Memo::with_room();
         let state = &mut self.state.lock();
         while state.outcome.is_none() && !(state.is_ordered && state.written == state.batches) {
             let step = Self::write(state)
@@ -230,8 +232,8 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
         }
         orderer.queue.spare.append(&mut state.spare.batches);
         match MutexGuard::unlocked(guard, || orderer.run()) {
-            Some(Step::Starved(lane)) => guard.starved = Some(lane),
-            Some(_) => {
+            Some(Stop::Starved(lane)) => guard.starved = Some(lane),
+            Some(Stop::Ended) => {
                 orderer.queue.finish();
                 guard.is_ordered = true;
             }

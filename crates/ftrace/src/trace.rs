@@ -347,7 +347,7 @@ impl Source for TraceDat {
     }
 
     fn write_context(&self, payload: &[u8], out: &mut Text) {
-        self.context.write(payload, out);
+        self.context.write(payload, &mut out.room());
     }
 
     fn function_range(&self, name: &str) -> Option<Range<u64>> {

@@ -1,75 +1,100 @@
-//! Numbers to text, eight digits at a time in one machine word.
+//! Numbers to text, by tables of three decimal and two hexadecimal digits.
 //!
-//! Most of a trace's text is numbers. Each conversion here has no loop over digits, and stores its
-//! result with one copy of fixed size.
+//! Most of a trace's text is numbers. No conversion here has a loop over digits.
 
-use crate::Text;
+use crate::{Room, Text};
 
-const ASCII_ZEROS: u64 = 0x3030_3030_3030_3030;
-const EIGHT_DIGITS: u64 = 100_000_000;
+const THOUSAND: u64 = 1000;
+const MILLION: u64 = 1_000_000;
+const BILLION: u64 = 1_000_000_000;
 
-/// The decimal digits of `value < 10^8`, one in each byte, the first digit in the lowest.
-#[inline(always)]
-fn decimal_digits(value: u64) -> u64 {
-    let halves = (value / 10_000) | (value % 10_000) << 32;
-    // Multiplying and shifting divides every lane at once: by 100, then by 10.
-    let hundreds = ((halves * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let pairs = hundreds | (halves - hundreds * 100) << 16;
-    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | (pairs - tens * 10) << 8
+/// Each number below 1000 with zeros in front, and without them. The last byte is the length.
+static PADDED: [[u8; 4]; 1024] = decimal_table(true);
+static BARE: [[u8; 4]; 1024] = decimal_table(false);
+static HEX_PAIRS: [[u8; 2]; 256] = {
+    let (mut table, mut byte) = ([[0; 2]; 256], 0);
+    while byte < 256 {
+        table[byte] = [DIGITS[byte / 16], DIGITS[byte % 16]];
+        byte += 1;
+    }
+    table
+};
+const DIGITS: &[u8; 16] = b"0123456789abcdef";
+
+const fn decimal_table(is_padded: bool) -> [[u8; 4]; 1024] {
+    let (mut table, mut value) = ([[0; 4]; 1024], 0);
+    while value < 1000 {
+        let (hundreds, tens, ones) =
+            (DIGITS[value / 100], DIGITS[value / 10 % 10], DIGITS[value % 10]);
+        table[value] = match value {
+            0..10 if !is_padded => [ones, 0, 0, 1],
+            10..100 if !is_padded => [tens, ones, 0, 2],
+            _ => [hundreds, tens, ones, 3],
+        };
+        value += 1;
+    }
+    table
 }
 
-/// The hexadecimal text of `value < 2^32`, the first digit in the highest byte.
+/// The table is longer than needed, so that a mask can stand for a check of the index.
 #[inline(always)]
-fn hex_text(value: u64) -> u64 {
-    let spread = (value | value << 16) & 0x0000_ffff_0000_ffff;
-    let spread = (spread | spread << 8) & 0x00ff_00ff_00ff_00ff;
-    let nibbles = (spread | spread << 4) & 0x0f0f_0f0f_0f0f_0f0f;
-    let letters = (nibbles + 0x0606_0606_0606_0606) >> 4 & 0x0101_0101_0101_0101;
-    nibbles + ASCII_ZEROS + letters * u64::from(b'a' - b'0' - 10)
+fn look_up(table: &[[u8; 4]; 1024], value: u64) -> &[u8; 4] {
+    &table[usize::try_from(value & 1023).unwrap_or_default()]
 }
 
-impl Text {
-    /// Writes `value < 10^8` with at least `1 <= least <= 8` digits.
+#[inline(always)]
+fn decimal_len(value: u64) -> usize {
+    value.checked_ilog10().unwrap_or(0) as usize + 1
+}
+
+impl Room<'_> {
+    /// Writes `value < 10^3` with zeros in front.
     #[inline(always)]
-    fn short_decimal(&mut self, value: u64, least: usize) {
-        let digits = decimal_digits(value);
-        let skipped = (digits.trailing_zeros() as usize / 8).min(8 - least);
-        self.put_prefix(&((digits + ASCII_ZEROS) >> (skipped * 8)).to_le_bytes(), 8 - skipped);
+    pub fn three_digits(&mut self, value: u64) {
+        self.put_prefix(look_up(&PADDED, value), 3);
+    }
+
+    /// Writes `value < 10^6` with zeros in front.
+    #[inline(always)]
+    pub fn six_digits(&mut self, value: u64) {
+        self.three_digits(value / THOUSAND);
+        self.three_digits(value % THOUSAND);
+    }
+
+    /// Writes `value < 10^9` with zeros in front.
+    #[inline(always)]
+    pub fn nine_digits(&mut self, value: u64) {
+        self.three_digits(value / MILLION);
+        self.six_digits(value % MILLION);
+    }
+
+    #[inline(always)]
+    fn first_digits(&mut self, value: u64) {
+        let digits = look_up(&BARE, value);
+        self.put_prefix(digits, digits[3].into());
     }
 
     #[inline(always)]
     pub fn decimal(&mut self, value: u64) {
-        if value < EIGHT_DIGITS {
-            self.short_decimal(value, 1);
+        if value < THOUSAND {
+            self.first_digits(value);
+        } else if value < MILLION {
+            self.first_digits(value / THOUSAND);
+            self.three_digits(value % THOUSAND);
         } else {
-            self.long_decimal(value, 1);
+            self.out_of_line(value, |room, value| room.long_decimal(value));
         }
     }
 
-    /// Writes at least `least` digits, with zeros in front.
     #[inline(always)]
-    pub fn decimal_padded(&mut self, value: u64, least: usize) {
-        if value < EIGHT_DIGITS && least <= 8 {
-            self.short_decimal(value, least.max(1));
+    fn long_decimal(&mut self, value: u64) {
+        if value < BILLION {
+            self.first_digits(value / MILLION);
+            self.six_digits(value % MILLION);
         } else {
-            self.long_decimal(value, least);
+            self.decimal(value / BILLION);
+            self.nine_digits(value % BILLION);
         }
-    }
-
-    #[inline(never)]
-    fn long_decimal(&mut self, value: u64, least: usize) {
-        let (high, low) = (value / EIGHT_DIGITS, value % EIGHT_DIGITS);
-        if least > 24 {
-            self.repeat(b'0', least - 24);
-        }
-        if high >= EIGHT_DIGITS || least > 16 {
-            self.short_decimal(high / EIGHT_DIGITS, least.clamp(17, 24) - 16);
-            self.short_decimal(high % EIGHT_DIGITS, 8);
-        } else {
-            self.short_decimal(high, least.max(9) - 8);
-        }
-        self.short_decimal(low, 8);
     }
 
     #[inline(always)]
@@ -78,17 +103,62 @@ impl Text {
         self.decimal(value.unsigned_abs());
     }
 
-    /// Writes a number at the right end of `width` bytes.
+    /// Writes a number at the right end of `width <= 32` bytes.
     #[inline(always)]
     pub fn decimal_right(&mut self, value: u64, width: usize) {
-        let digits = value.checked_ilog10().unwrap_or(0) as usize + 1;
-        self.repeat(b' ', width.saturating_sub(digits));
+        if value < THOUSAND {
+            self.spaces(width.saturating_sub(look_up(&BARE, value)[3].into()));
+        } else {
+            self.spaces(width.saturating_sub(decimal_len(value)));
+        }
+        self.decimal(value);
+    }
+
+    /// Writes at least `1 <= least <= 16` lower-case digits, with zeros in front.
+    #[inline(always)]
+    pub fn hex(&mut self, value: u64, least: usize) {
+        let digits = ((value | 1).ilog2() as usize / 4 + 1).max(least);
+        let bytes = (value << (64 - 4 * digits)).to_be_bytes();
+        let pairs = self.ahead::<16>().as_chunks_mut::<2>().0;
+        let mut convert = |indexes: std::ops::Range<usize>| {
+            indexes.for_each(|index| pairs[index] = HEX_PAIRS[usize::from(bytes[index])]);
+        };
+        convert(0..2);
+        if digits > 4 {
+            convert(2..8);
+        }
+        self.advance(digits);
+    }
+
+    /// Writes `0x` and the digits.
+    #[inline(always)]
+    pub fn prefixed_hex(&mut self, value: u64) {
+        self.put(b"0x");
+        self.hex(value, 1);
+    }
+}
+
+impl Text {
+    #[inline(always)]
+    pub fn decimal(&mut self, value: u64) {
+        self.room().decimal(value);
+    }
+
+    #[inline(always)]
+    pub fn signed(&mut self, value: i64) {
+        self.room().signed(value);
+    }
+
+    /// Writes at least `least` digits, with zeros in front.
+    #[inline]
+    pub fn decimal_padded(&mut self, value: u64, least: usize) {
+        self.repeat(b'0', least.saturating_sub(decimal_len(value)));
         self.decimal(value);
     }
 
     #[inline(always)]
     pub fn hex(&mut self, value: u64) {
-        self.hex_padded(value, 1);
+        self.room().hex(value, 1);
     }
 
     /// Writes at least `least` lower-case digits, with zeros in front.
@@ -97,22 +167,12 @@ impl Text {
         if least > 16 {
             self.repeat(b'0', least - 16);
         }
-        let digits = (16 - value.leading_zeros() as usize / 4).max(least.clamp(1, 16));
-        let value = value << (64 - 4 * digits);
-        let first = hex_text(value >> 32);
-        if digits <= 8 {
-            self.put_prefix(&first.to_be_bytes(), digits);
-        } else {
-            let text = u128::from(first) << 64 | u128::from(hex_text(value & 0xffff_ffff));
-            self.put_prefix(&text.to_be_bytes(), digits);
-        }
+        self.room().hex(value, least.clamp(1, 16));
     }
 
-    /// Writes `0x` and the digits.
     #[inline(always)]
     pub fn prefixed_hex(&mut self, value: u64) {
-        self.extend(b"0x");
-        self.hex(value);
+        self.room().prefixed_hex(value);
     }
 
     /// Writes two digits for each byte, with `separator` between bytes.
@@ -121,7 +181,7 @@ impl Text {
             if index > 0 {
                 self.extend(separator);
             }
-            self.hex_padded((*byte).into(), 2);
+            self.extend(&HEX_PAIRS[usize::from(*byte)]);
         }
     }
 }
@@ -137,7 +197,7 @@ mod tests {
         text.decimal(value);
         text.signed(value.cast_signed());
         text.decimal_padded(value, least);
-        text.decimal_right(value, least);
+        text.room().decimal_right(value, least);
         text.hex_padded(value, least);
         let signed = value.cast_signed();
         let expected = format!("{value}{signed}{value:0least$}{value:least$}{value:0least$x}");

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Extent, Field, IntField, Text};
+use crate::{Extent, Field, IntField, Memo, Text};
 
 /// An index into [`crate::Source::event_names`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -59,6 +59,7 @@ pub struct Scratch {
     pub text: Text,
     pub spare_text: Text,
     pub words: Vec<[u64; 2]>,
+    pub memo: Memo,
 }
 
 /// What an event means to the events around it.
@@ -90,7 +91,7 @@ pub struct CallEntry {
 
 /// Writes a call that made no calls, as one line.
 pub trait LeafMessage: Send + Sync {
-    fn write_leaf(&self, entry: &[u8], return_value: Option<u64>, out: &mut Text);
+    fn write_leaf(&self, entry: &[u8], return_value: Option<u64>, memo: &mut Memo, out: &mut Text);
 }
 
 pub struct CallExit {

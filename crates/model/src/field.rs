@@ -67,13 +67,9 @@ impl IntType {
     #[inline(always)]
     pub fn wrap(self, value: u64) -> u64 {
         let spare = 64 - self.bits();
-        shift_down(value << spare, spare, self.signed)
+        let top = value << spare;
+        if self.signed { (top.cast_signed() >> spare).cast_unsigned() } else { top >> spare }
     }
-}
-
-#[inline(always)]
-fn shift_down(value: u64, by: u8, signed: bool) -> u64 {
-    if signed { (value.cast_signed() >> by).cast_unsigned() } else { value >> by }
 }
 
 /// An integer at a fixed offset.
@@ -85,6 +81,10 @@ pub struct IntField {
     window: u32,
     /// Bits above the field in the window.
     above: u8,
+    /// Bits below the field, once it is at the top.
+    below: u8,
+    /// Takes the sign off again, if the field has none.
+    mask: u64,
     int: IntType,
     order: ByteOrder,
 }
@@ -97,7 +97,11 @@ impl IntField {
             ByteOrder::Little => 8 - before - int.size,
             ByteOrder::Big => before,
         };
-        Self { window, above: above * 8, int, order }
+        Self::in_window(window, above * 8, int, order)
+    }
+
+    fn in_window(window: u32, above: u8, int: IntType, order: ByteOrder) -> Self {
+        Self { window, above, below: 64 - int.bits(), mask: int.wrap(u64::MAX), int, order }
     }
 
     pub fn int_type(self) -> IntType {
@@ -107,7 +111,12 @@ impl IntField {
     /// The field that gives this one's value cast to `to`, if one load can do that.
     pub fn cast(self, to: IntType) -> Option<Self> {
         if to.size <= self.int.size {
-            Some(Self { above: self.above + self.int.bits() - to.bits(), int: to, ..self })
+            Some(Self::in_window(
+                self.window,
+                self.above + self.int.bits() - to.bits(),
+                to,
+                self.order,
+            ))
         } else {
             (!self.int.signed || to.signed || to.size == 8).then_some(self)
         }
@@ -115,7 +124,7 @@ impl IntField {
 
     /// The same bytes, read without a sign.
     pub fn unsigned(self) -> Self {
-        Self { int: self.int.with_sign(false), ..self }
+        Self::in_window(self.window, self.above, self.int.with_sign(false), self.order)
     }
 
     /// `None` if the payload is too short, or shorter than eight bytes.
@@ -123,11 +132,12 @@ impl IntField {
     pub fn read(self, payload: &[u8]) -> Option<u64> {
         let start = self.window as usize;
         let bytes = *payload.get(start..start + 8)?.first_chunk()?;
-        let window = match self.order {
-            ByteOrder::Little => u64::from_le_bytes(bytes),
-            ByteOrder::Big => u64::from_be_bytes(bytes),
-        };
-        Some(shift_down(window << self.above, 64 - self.int.bits(), self.int.signed))
+        let mut window = u64::from_le_bytes(bytes);
+        if self.order == ByteOrder::Big {
+            std::hint::cold_path();
+            window = window.swap_bytes();
+        }
+        Some(((window << self.above).cast_signed() >> self.below).cast_unsigned() & self.mask)
     }
 }
 

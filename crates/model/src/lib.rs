@@ -6,6 +6,8 @@ mod digits;
 mod event;
 mod field;
 mod loss;
+mod memo;
+mod room;
 mod safe_text;
 mod source;
 mod text;
@@ -19,6 +21,8 @@ pub use field::{
     ByteOrder, CpuSet, Extent, Field, FieldKind, IntField, IntList, IntType, Value, until_nul,
 };
 pub use loss::{Fault, FaultKind, Gap, GapCause};
+pub use memo::{Memo, Memoised, Topic};
+pub use room::{Phrase, Room};
 pub use safe_text::printable;
 pub use source::{Clock, Cursor, Fact, Source, Stream, TimeUnit};
 pub use text::{Piece, Text};

@@ -6,6 +6,9 @@
 
 use std::{fmt, io};
 
+use crate::Room;
+use crate::room::{WIDEST, Window};
+
 /// The size of that one copy.
 const STRIDE: usize = 32;
 
@@ -85,26 +88,40 @@ impl Text {
         }
     }
 
-    #[cold]
-    fn grow(&mut self, more: usize) {
-        // Only the part in use is touched; `Vec` doubles its capacity by itself.
-        self.bytes.resize(self.len + more + self.len.clamp(STRIDE, 1 << 14), 0);
+    /// Starts a run of short pieces.
+    #[inline(always)]
+    pub fn room(&mut self) -> Room<'_> {
+        let Ok(window) = after(&mut self.bytes, self.len, size_of::<Window>()).try_into() else {
+            unreachable!("it has the size that was asked for")
+        };
+        Room::new(window, &mut self.len)
     }
 
+    /// The same, with `piece` as the first.
     #[inline(always)]
-    fn room(&mut self, size: usize) -> &mut [u8] {
-        let end = self.len + size;
-        if end > self.bytes.len() {
-            self.grow(size);
-        }
-        &mut self.bytes[end - size..end]
+    pub fn room_after(&mut self, piece: &Piece) -> Room<'_> {
+        let short_len = if piece.len <= STRIDE {
+            piece.len
+        } else {
+            self.put_long(piece);
+            0
+        };
+        let mut room = self.room();
+        room.put_prefix(&piece.head, short_len);
+        room
+    }
+
+    #[cold]
+    fn put_long(&mut self, piece: &Piece) {
+        self.extend(&piece.long);
     }
 
     /// Appends the first `len` of `bytes`, where `len` is at most `N`.
     #[inline(always)]
     pub fn put_prefix<const N: usize>(&mut self, bytes: &[u8; N], len: usize) {
-        self.room(N).copy_from_slice(bytes);
-        self.len += len.min(N);
+        let start = self.len;
+        after(&mut self.bytes, start, N).copy_from_slice(bytes);
+        self.len = start + len.min(N);
     }
 
     #[inline(always)]
@@ -114,8 +131,9 @@ impl Text {
 
     #[inline(always)]
     pub fn extend(&mut self, bytes: &[u8]) {
-        self.room(bytes.len()).copy_from_slice(bytes);
-        self.len += bytes.len();
+        let start = self.len;
+        after(&mut self.bytes, start, bytes.len()).copy_from_slice(bytes);
+        self.len = start + bytes.len();
     }
 
     /// Appends the first `len` of `bytes`, which is quick if they are few and more follow them.
@@ -132,16 +150,16 @@ impl Text {
         if piece.len <= STRIDE {
             self.put_prefix(&piece.head, piece.len);
         } else {
-            self.extend(&piece.long);
+            self.put_long(piece);
         }
     }
 
     #[inline(always)]
     pub fn repeat(&mut self, byte: u8, count: usize) {
-        if count <= STRIDE {
-            self.put_prefix(&[byte; STRIDE], count);
+        if count <= WIDEST {
+            self.put_prefix(&[byte; WIDEST], count);
         } else {
-            self.room(count).fill(byte);
+            after(&mut self.bytes, self.len, count).fill(byte);
             self.len += count;
         }
     }
@@ -174,6 +192,23 @@ impl Text {
 
     pub fn write_to(&self, out: &mut dyn io::Write) -> io::Result<()> {
         out.write_all(self.as_bytes())
+    }
+}
+
+/// The `size` bytes from `start` on, which are added if they are not there.
+#[inline(always)]
+fn after(bytes: &mut Vec<u8>, start: usize, size: usize) -> &mut [u8] {
+    #[cold]
+    fn grow(bytes: &mut Vec<u8>, start: usize, size: usize) -> &mut [u8] {
+        // Only the part in use is touched; `Vec` doubles its capacity by itself.
+        bytes.resize(start + size + start.clamp(STRIDE, 1 << 14), 0);
+        &mut bytes[start..]
+    }
+
+    if bytes.get(start..).is_some_and(|rest| rest.len() >= size) {
+        &mut bytes[start..][..size]
+    } else {
+        &mut grow(bytes, start, size)[..size]
     }
 }
 

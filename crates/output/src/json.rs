@@ -4,9 +4,9 @@
 //! escape. Numbers and plain strings are put between them directly.
 
 use serde_json::{Value as Json, json};
-use tracemill_engine::{Batch, Event, Item, Listed, PerType, Renderer, Timeline};
+use tracemill_engine::{Batch, Event, Item, Listed, PerType, Renderer, TaskName, Timeline};
 use tracemill_model::{
-    FieldKind, Gap, IntField, Message, Piece, Scratch, Source, Stub, Text, TimeUnit, Value,
+    FieldKind, Gap, Message, Piece, Room, Scratch, Source, Stub, Text, TimeUnit, Value,
 };
 
 use crate::words;
@@ -70,30 +70,17 @@ impl<'a> JsonLines<'a> {
     ) {
         let (stream, parts) =
             (&self.streams[event.stream], self.types.get(event.type_id, || self.type_parts(event)));
-        out.put(&stream.before_time);
-        out.decimal(event.time);
-        out.put(&stream.before_tid);
-        if event.tid == Stub::NO_TID {
-            out.extend(b"null")
-        } else {
-            out.signed(event.tid.into())
-        }
-        out.extend(br#","comm":"#);
-        match listed.comm.padded() {
-            Some((name, len)) if listed.comm.is_plain() => {
-                out.push(b'"');
-                out.put_prefix(name, len);
-                out.push(b'"');
-            }
-            Some((name, len)) => write_string(&name[..len], out),
-            None => out.extend(b"null"),
-        }
+        out.room_after(&stream.before_time).decimal(event.time);
+        write_task(&stream.before_tid, event.tid, &listed.comm, out);
         out.put(&parts.head);
         for (key, kind) in &parts.fields {
-            out.put(key);
-            match kind {
-                FieldKind::Int(field) => write_int(*field, event.payload, out),
-                _ => write_value(kind, event.payload, stream.source, out),
+            if let FieldKind::Int(field) = kind
+                && let Some(value) = field.read(event.payload)
+            {
+                write_number(value, field.int_type().signed, &mut out.room_after(key));
+            } else {
+                out.put(key);
+                write_value(kind, event.payload, stream.source, out);
             }
         }
         out.extend(br#"},"message":""#);
@@ -129,16 +116,33 @@ pub(crate) fn put_time(object: &mut Json, key: &str, time: Option<u64>, unit: Ti
 }
 
 #[inline(always)]
-fn write_int(field: IntField, payload: &[u8], out: &mut Text) {
-    match field.read(payload) {
-        Some(value) => write_number(value, field.int_type().signed, out),
-        None => out.extend(b"null"),
+fn write_task(before: &Piece, tid: i32, comm: &TaskName, out: &mut Text) {
+    let mut room = out.room_after(before);
+    if tid == Stub::NO_TID {
+        room.put(b"null")
+    } else {
+        room.signed(tid.into())
+    }
+    room.put(br#","comm":"#);
+    match comm.padded() {
+        Some((name, len)) if comm.is_plain() => {
+            room.push(b'"');
+            room.put_prefix(name, len);
+            room.push(b'"');
+        }
+        Some((name, len)) => {
+            drop(room);
+            write_string(&name[..len], out);
+        }
+        None => room.put(b"null"),
     }
 }
 
 #[inline(always)]
-fn write_number(value: u64, is_signed: bool, out: &mut Text) {
-    if is_signed { out.signed(value.cast_signed()) } else { out.decimal(value) }
+fn write_number(value: u64, is_signed: bool, room: &mut Room<'_>) {
+    let is_negative = is_signed & (value.cast_signed() < 0);
+    room.put_prefix(b"-", is_negative.into());
+    room.decimal(if is_negative { value.wrapping_neg() } else { value });
 }
 
 fn write_value(kind: &FieldKind, payload: &[u8], source: &dyn Source, out: &mut Text) {
@@ -154,9 +158,11 @@ fn write_value(kind: &FieldKind, payload: &[u8], source: &dyn Source, out: &mut 
         Value::Bool(true) => out.extend(b"true"),
         Value::Bool(false) => out.extend(b"false"),
         Value::Texts(texts) => write_list(texts.into_iter(), write_string, out),
-        Value::Ints(list) => {
-            write_list(list.iter(), |value, out| write_number(value, list.int.signed, out), out)
-        }
+        Value::Ints(list) => write_list(
+            list.iter(),
+            |value, out| write_number(value, list.int.signed, &mut out.room()),
+            out,
+        ),
         Value::Cpus(cpus) => write_list(cpus.iter(), |cpu, out| out.decimal(cpu as u64), out),
         Value::Missing => out.extend(b"null"),
     }

@@ -11,6 +11,7 @@ use crate::words;
 const TIME_WIDTH: usize = 16;
 const COMM_WIDTH: usize = 15;
 const TID_WIDTH: usize = 7;
+const UNKNOWN_NAME: (&[u8; 32], usize) = (b"<...>                           ", 5);
 /// Further lines of a message are indented, so that none can pass for an event.
 const NEXT_LINE: &[u8] = b"\n\t";
 /// The kernel follows calls to a depth of 50.
@@ -86,14 +87,13 @@ impl<'a> TextLines<'a> {
         words::write_time(event.time, stream.unit, TIME_WIDTH, out);
         out.put(&stream.place);
         stream.source.write_context(event.payload, out);
-        out.put(&self.palette.task_start);
-        write_task(&listed.comm, event.tid, out);
+        write_task(&self.palette.task_start, &listed.comm, event.tid, out);
         out.put(label);
         let start = out.len();
         match (&event_type.role, listed.leaf) {
             (Role::CallEntry(call), Some(leaf)) => {
                 write_call_columns(Some(leaf.duration), call.depth, event.payload, out);
-                call.leaf.write_leaf(event.payload, leaf.return_value, out);
+                call.leaf.write_leaf(event.payload, leaf.return_value, &mut scratch.memo, out);
             }
             (role, _) => {
                 match role {
@@ -138,23 +138,24 @@ impl<'a> TextLines<'a> {
 }
 
 #[inline(always)]
-fn write_task(comm: &TaskName, tid: i32, out: &mut Text) {
-    let unknown = TaskName::new(b"<...>");
-    let (name, len) = comm.padded().or(unknown.padded()).unwrap_or((&[0; 32], 0));
-    out.repeat(b' ', 1 + COMM_WIDTH.saturating_sub(len));
-    let start = out.len();
-    out.put_prefix(name, len);
+fn write_task(style: &Piece, comm: &TaskName, tid: i32, out: &mut Text) {
+    let (name, len) = comm.padded().unwrap_or(UNKNOWN_NAME);
+    let mut room = out.room_after(style);
+    room.spaces(1 + COMM_WIDTH.saturating_sub(len));
+    room.put_prefix(name, len);
     if !comm.is_plain() {
-        out.make_printable(start, b"\\n");
+        drop(room);
+        out.make_printable(out.len() - len, b"\\n");
+        room = out.room();
     }
-    out.push(b'-');
-    let start = out.len();
+    room.push(b'-');
+    let start = room.position();
     if tid == Stub::NO_TID {
-        out.push(b'?')
+        room.push(b'?')
     } else {
-        out.signed(tid.into())
+        room.signed(tid.into())
     }
-    out.align_left(start, TID_WIDTH);
+    room.align_left(start, TID_WIDTH);
 }
 
 /// The duration in microseconds, a bar, and the call's indent.
@@ -162,10 +163,11 @@ fn write_task(comm: &TaskName, tid: i32, out: &mut Text) {
 fn write_call_columns(duration: Option<u64>, depth: IntField, payload: &[u8], out: &mut Text) {
     match duration {
         Some(duration) => {
-            out.decimal_right(duration / 1000, 8);
-            out.push(b'.');
-            out.decimal_padded(duration % 1000, 3);
-            out.extend(b" us | ");
+            let mut room = out.room();
+            room.decimal_right(duration / 1000, 8);
+            room.push(b'.');
+            room.three_digits(duration % 1000);
+            room.put(b" us | ");
         }
         None => out.extend(b"                | "),
     }

@@ -4,16 +4,17 @@ use tracemill_model::{Gap, GapCause, Text, TimeUnit};
 
 const SECOND: u64 = 1_000_000_000;
 
-/// Seconds to the nanosecond, or ticks, in at least `width` columns.
+/// Seconds to the nanosecond, or ticks, in at least `width <= 32` columns.
 #[inline(always)]
 pub(crate) fn write_time(time: u64, unit: TimeUnit, width: usize, out: &mut Text) {
+    let mut room = out.room();
     match unit {
         TimeUnit::Nanoseconds => {
-            out.decimal_right(time / SECOND, width.saturating_sub(10));
-            out.push(b'.');
-            out.decimal_padded(time % SECOND, 9);
+            room.decimal_right(time / SECOND, width.saturating_sub(10));
+            room.push(b'.');
+            room.nine_digits(time % SECOND);
         }
-        TimeUnit::Ticks => out.decimal_right(time, width),
+        TimeUnit::Ticks => room.decimal_right(time, width),
     }
 }
 

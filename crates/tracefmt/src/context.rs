@@ -1,12 +1,13 @@
 //! The five characters that say what state the CPU was in: `dNh1.`.
 
-use tracemill_model::Text;
+use tracemill_model::Room;
 
 use crate::Kernel;
 
 /// What each value of `common_flags` and `common_preempt_count` looks like.
 pub struct ContextColumn {
-    by_flags: [[u8; 3]; 256],
+    by_flags: [[u8; 4]; 256],
+    by_count: [[u8; 2]; 256],
 }
 
 impl ContextColumn {
@@ -26,15 +27,19 @@ impl ContextColumn {
 
     /// `letters` gives the first three characters for a value of `common_flags`.
     pub fn new(letters: impl Fn(u8) -> [u8; 3]) -> Self {
-        Self { by_flags: std::array::from_fn(|flags| letters(flags.to_le_bytes()[0])) }
+        let by_flags = std::array::from_fn(|flags| {
+            let [irqs, resched, level] = letters(flags.to_le_bytes()[0]);
+            [irqs, resched, level, 0]
+        });
+        let digit = |value: usize| b".123456789abcdef"[value & 15];
+        Self { by_flags, by_count: std::array::from_fn(|count| [digit(count), digit(count >> 4)]) }
     }
 
     /// Every event starts with its type in two bytes, its flags, and its preemption count.
     #[inline(always)]
-    pub fn write(&self, payload: &[u8], out: &mut Text) {
+    pub fn write(&self, payload: &[u8], room: &mut Room<'_>) {
         let [_, _, flags, count] = payload.first_chunk().copied().unwrap_or_default();
-        let [irqs, resched, level] = self.by_flags[usize::from(flags)];
-        let digit = |value: u8| b".123456789abcdef"[usize::from(value & 15)];
-        out.extend(&[irqs, resched, level, digit(count), digit(count >> 4)]);
+        room.put_prefix(&self.by_flags[usize::from(flags)], 3);
+        room.put(&self.by_count[usize::from(count)]);
     }
 }

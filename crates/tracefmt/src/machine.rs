@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use tracemill_model::{Scratch, Text, until_nul};
+use tracemill_model::{Memo, Scratch, Text, until_nul};
 
 use crate::helpers::{Argument, Call, Helper, MAX_ARGUMENTS, Output};
 use crate::node::{Node, Slot, Space, Value};
@@ -35,6 +35,11 @@ impl<'a> Machine<'a> {
         scratch.text.clear();
         scratch.words.clear();
         Self { kernel, spelling, payload, literals, scratch, work_left: MAX_LOOP_WORK }
+    }
+
+    #[inline(always)]
+    pub fn memo(&mut self) -> &mut Memo {
+        &mut self.scratch.memo
     }
 
     /// Nearly all arguments are a bare field, which this handles without a call.

@@ -228,6 +228,24 @@ impl Node {
         Self::Unknown(causes)
     }
 
+    /// The field that this node's value depends on, if it depends on one and on nothing else.
+    pub fn sole_input(&self) -> Option<IntField> {
+        let mut input = None;
+        self.reads_only(&mut input).then_some(input)?
+    }
+
+    fn reads_only(&self, input: &mut Option<IntField>) -> bool {
+        let children: &[Self] = match self {
+            Self::Const(value) => return matches!(value.space, Space::Number | Space::Literals),
+            Self::Field(field) => return input.get_or_insert(*field) == field,
+            Self::Cast(_, child) | Self::Names(_, child) => std::slice::from_ref(child),
+            Self::Binary(_, _, sides) => &**sides,
+            Self::Choose(parts) => &**parts,
+            _ => return false,
+        };
+        children.iter().all(|child| child.reads_only(input))
+    }
+
     /// Adds why any part of this node may be unknown.
     pub fn collect_causes(&self, causes: &mut Vec<Cause>) {
         let children: &[Self] = match self {

@@ -51,6 +51,7 @@ impl Program {
         Ok(Self { template, literals })
     }
 
+    /// Text is remembered in `scratch`, so one program must keep to one kernel and spelling.
     #[inline]
     pub fn write(
         &self,

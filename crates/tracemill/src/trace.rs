@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use tracemill_engine::{self as engine, Events, Faults, Selector, Sieve, Timeline};
+use tracemill_engine::{self as engine, Faults, Selector, Sieve, Timeline};
 use tracemill_ftrace::{Settings, TraceDat};
 use tracemill_tracefmt::Btf;
 
@@ -70,9 +70,8 @@ impl Trace {
     ) -> Result<Vec<Fault>, Error> {
         let timeline = &self.0;
         let selector = Selector::new(timeline, &query.0).map_err(error)?;
-        let (mut events, mut sieve) =
-            (Events::new(timeline, &selector.scope(None)), Sieve::new(&selector));
-        while let Some(item) = events.next_item() {
+        let mut sieve = Sieve::new(&selector);
+        let Faults { first, .. } = engine::visit(timeline, &selector.scope(None), |item| {
             let item = match item {
                 engine::Item::Event(event) => {
                     sieve.admit(event).0.map(|comm| Item::Event(Event { timeline, event, comm }))
@@ -81,11 +80,8 @@ impl Trace {
                     .shows_gap(stream, gap)
                     .then(|| Item::Gap(Gap { stream: timeline.stream(stream), gap })),
             };
-            if item.is_some_and(|item| visit(item).is_break()) {
-                break;
-            }
-        }
-        let Faults { first, .. } = events.finish(timeline);
+            item.is_none_or(|item| visit(item).is_continue())
+        });
         Ok(first.into_iter().map(Fault).collect())
     }
 }

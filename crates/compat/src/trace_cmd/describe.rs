@@ -73,7 +73,7 @@ impl Report<'_> {
             {
                 if let Some(time) = time {
                     write!(out, "\t{label} event:");
-                    self.time_layout(index).write(time, out);
+                    self.time_layout(index).write(time, &mut out.room());
                 }
             }
             out.push(b'\n');

@@ -1,7 +1,7 @@
 //! One line of the report.
 
 use tracemill_engine::{Batch, Event, Item, PerType, Renderer};
-use tracemill_model::{Gap, Piece, Scratch, Text, TypeId};
+use tracemill_model::{Gap, Phrase, Piece, Room, Scratch, Text, TypeId};
 use tracemill_tracefmt::ContextColumn;
 
 use super::messages::{Detail, Line, Writer};
@@ -18,11 +18,20 @@ pub(super) enum TimeLayout {
 
 impl TimeLayout {
     #[inline(always)]
-    pub fn write(self, time: u64, out: &mut Text) {
+    pub fn write(self, time: u64, room: &mut Room<'_>) {
         match self {
-            Self::Microseconds => write_seconds::<1_000_000, 6>(rounded_microseconds(time), out),
-            Self::Nanoseconds => write_seconds::<1_000_000_000, 9>(time, out),
-            Self::Count => out.decimal_right(time, 12),
+            Self::Microseconds => {
+                let time = rounded_microseconds(time);
+                room.decimal_right(time / 1_000_000, 5);
+                room.push(b'.');
+                room.six_digits(time % 1_000_000);
+            }
+            Self::Nanoseconds => {
+                room.decimal_right(time / 1_000_000_000, 5);
+                room.push(b'.');
+                room.nine_digits(time % 1_000_000_000);
+            }
+            Self::Count => room.decimal_right(time, 12),
         }
     }
 }
@@ -32,11 +41,17 @@ pub(super) fn rounded_microseconds(time: u64) -> u64 {
     time.saturating_add(500) / 1000
 }
 
-#[inline(always)]
-fn write_seconds<const PER_SECOND: u64, const DIGITS: usize>(time: u64, out: &mut Text) {
-    out.decimal_right(time / PER_SECOND, 5);
-    out.push(b'.');
-    out.decimal_padded(time % PER_SECOND, DIGITS);
+/// `comm-pid`, in its columns.
+pub(super) fn task_column(comm: &[u8], pid: i32, is_narrow: bool, text: &mut Text) -> Phrase {
+    let (width, comm) = if is_narrow { (8, &comm[..comm.len().min(8)]) } else { (16, comm) };
+    text.clear();
+    text.repeat(b' ', width - comm.len().min(width));
+    text.extend(comm);
+    text.push(b'-');
+    let start = text.len();
+    text.signed(pid.into());
+    text.align_left(start, 5);
+    Phrase::new(text.as_bytes()).unwrap_or(Phrase::EMPTY)
 }
 
 pub(super) struct Lines<'a> {
@@ -48,7 +63,7 @@ pub(super) struct Lines<'a> {
 
 struct StreamColumns {
     prefix: Piece,
-    cpu: Piece,
+    cpu: Phrase,
     time_layout: TimeLayout,
 }
 
@@ -73,7 +88,7 @@ impl<'a> Lines<'a> {
                 prefix: Piece::new(
                     report.prefix(report.timeline.source_index(index), stream.instance.as_deref()),
                 ),
-                cpu: Piece::new(cpu + space),
+                cpu: Phrase::new((cpu + space).as_bytes()).unwrap_or(Phrase::EMPTY),
                 time_layout: report.time_layout(index),
             }
         });
@@ -96,10 +111,9 @@ impl<'a> Lines<'a> {
     #[inline(always)]
     fn write_event(&self, event: Event<'_>, note: &Note, scratch: &mut Scratch, out: &mut Text) {
         let stream = &self.streams[event.stream];
-        if !note.follows_gap {
-            out.put(&stream.prefix);
-        }
-        self.write_head(event, note, stream, out);
+        let mut room = if note.follows_gap { out.room() } else { out.room_after(&stream.prefix) };
+        self.write_head(event, note, stream, &mut room);
+        drop(room);
         let columns = self.types.get(event.type_id, || self.type_columns(event.type_id));
         out.put(&columns.label);
         let start = out.len();
@@ -107,7 +121,7 @@ impl<'a> Lines<'a> {
             payload: event.payload,
             time: event.time,
             time_layout: stream.time_layout,
-            detail: note.detail,
+            detail: &note.detail,
         };
         if columns.writer.as_ref().and_then(|write| write(&line, scratch, out)).is_none() {
             // The native message says what the event lacks.
@@ -126,35 +140,33 @@ impl<'a> Lines<'a> {
     }
 
     #[inline(always)]
-    fn write_head(&self, event: Event<'_>, note: &Note, stream: &StreamColumns, out: &mut Text) {
+    fn write_head(
+        &self,
+        event: Event<'_>,
+        note: &Note,
+        stream: &StreamColumns,
+        room: &mut Room<'_>,
+    ) {
         let flags = self.report.flags;
-        if let Some((comm, len)) = note.comm.padded() {
-            let (width, len) = if flags.latency_layout { (8, len.min(8)) } else { (16, len) };
-            out.repeat(b' ', width - len.min(width));
-            out.put_prefix(comm, len);
-        }
-        out.push(b'-');
-        let start = out.len();
-        out.signed(event.tid.into());
-        out.align_left(start, 5);
-        out.put(&stream.cpu);
+        note.task.write(room);
+        stream.cpu.write(room);
         if flags.raw {
-            out.push(b'-');
-            out.prefixed_hex(event.payload.get(2).copied().unwrap_or(0).into());
+            room.push(b'-');
+            room.prefixed_hex(event.payload.get(2).copied().unwrap_or(0).into());
         } else {
-            self.context.write(event.payload, out);
+            self.context.write(event.payload, room);
         }
-        out.put_prefix(b" ", usize::from(stream.time_layout != TimeLayout::Count));
-        stream.time_layout.write(event.time, out);
-        out.push(b':');
+        room.put_prefix(b" ", usize::from(stream.time_layout != TimeLayout::Count));
+        stream.time_layout.write(event.time, room);
+        room.push(b':');
         if flags.ts_diff {
-            let start = out.len();
+            let start = room.position();
             if let Some(since) = note.since_last {
-                out.extend(b" (+");
-                out.signed(since);
-                out.push(b')');
+                room.put(b" (+");
+                room.signed(since);
+                room.push(b')');
             }
-            out.align_left(start, 9);
+            room.align_left(start, 9);
         }
     }
 

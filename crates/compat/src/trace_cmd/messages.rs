@@ -22,7 +22,7 @@ pub(super) struct Line<'a> {
     pub payload: &'a [u8],
     pub time: u64,
     pub time_layout: TimeLayout,
-    pub detail: Detail,
+    pub detail: &'a Detail,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -2,11 +2,13 @@
 
 use rustc_hash::FxHashMap;
 use tracemill_engine::{Event, Item, Leaf, Queue, Sequencer, TaskName, Ticket};
-use tracemill_model::{CallExit, Extent, Gap, GapCause, IntField, Role, TypeId, until_nul};
+use tracemill_model::{
+    CallExit, Extent, Gap, GapCause, IntField, Phrase, Role, Text, TypeId, until_nul,
+};
 use tracemill_tracefmt::Kernel;
 
 use super::filter::{Condition, Facts};
-use super::line::{TimeLayout, rounded_microseconds};
+use super::line::{TimeLayout, rounded_microseconds, task_column};
 use super::messages::{Detail, Wording};
 use super::report::Report;
 use super::spelling::find_symbol;
@@ -15,9 +17,9 @@ use super::wakeups::Wakeups;
 const HARD_IRQ: u8 = 1 << 3;
 const SOFT_IRQ: u8 = 1 << 4;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Note {
-    pub comm: TaskName,
+    pub task: Phrase,
     pub since_last: Option<i64>,
     pub detail: Detail,
     /// The line about the gap has taken this line's prefix.
@@ -35,8 +37,11 @@ pub(super) struct Sequence<'a> {
     /// For each CPU, the chain of callers that function events are indented by.
     callers: FxHashMap<Option<u32>, Vec<&'a [u8]>>,
     hidden_contexts: u8,
-    last_time: u64,
-    last_shown_time: u64,
+    /// Whether any flag hides events. Without one, and without `adjusts_time`, lines go a short way.
+    is_selective: bool,
+    adjusts_time: bool,
+    scratch: Text,
+    last_line: LastLine,
     pub wakeups: Wakeups,
     /// Gaps for which trace-cmd's text has no line.
     pub unshown_gaps: u64,
@@ -51,6 +56,8 @@ struct StreamState {
     is_rounded: bool,
     gap: Option<Gap>,
     shows_stack: bool,
+    /// The column of the last line's task, and the pid and the number of names that it was made for.
+    task: (Phrase, Option<(i32, usize)>),
 }
 
 struct Entry {
@@ -98,6 +105,7 @@ impl<'a> Sequence<'a> {
                         && report.time_layout(index) == TimeLayout::Microseconds,
                     gap: None,
                     shows_stack: false,
+                    task: (Phrase::EMPTY, None),
                 }
             })
             .collect();
@@ -109,17 +117,22 @@ impl<'a> Sequence<'a> {
                 .map(|(pid, name)| (*pid, TaskName::new(name)));
             saved.chain([(0, TaskName::new(b"<idle>"))]).collect()
         });
+        let hidden_contexts =
+            u8::from(flags.no_hard_irqs) * HARD_IRQ + u8::from(flags.no_soft_irqs) * SOFT_IRQ;
         Self {
             report,
+            is_selective: hidden_contexts != 0
+                || streams.iter().any(|stream| !stream.is_selected)
+                || report.files.iter().any(|file| !file.filters.is_empty()),
+            adjusts_time: report.origin != 0 || flags.ts_check || flags.ts_diff,
+            scratch: Text::default(),
             streams,
             entries: instances.iter().map(|_| None).collect(),
             names: names.collect(),
             types: timeline.type_ids().map(|_| None).collect(),
             callers: FxHashMap::default(),
-            hidden_contexts: u8::from(flags.no_hard_irqs) * HARD_IRQ
-                + u8::from(flags.no_soft_irqs) * SOFT_IRQ,
-            last_time: 0,
-            last_shown_time: 0,
+            hidden_contexts,
+            last_line: LastLine::default(),
             wakeups: Wakeups::default(),
             unshown_gaps: 0,
         }
@@ -131,14 +144,14 @@ impl<'a> Sequence<'a> {
         let rule = &**self.types[event.type_id.index()]
             .get_or_insert_with(|| Box::new(TypeRule::new(report, event.type_id)));
         let stream = &mut self.streams[event.stream];
-        let gap = stream.gap.take();
+        let follows_gap = stream.gap.is_some();
         if let Some(entry) = self.entries[stream.instance].take() {
             let (is_same_task, note) = (
                 (entry.stream, entry.tid) == (event.stream, event.tid),
                 queue.release(entry.ticket),
             );
-            if let (Kind::Exit(exit), Some(note), true, None) =
-                (&rule.kind, note, is_same_task, gap)
+            if let (Kind::Exit(exit), Some(note), true, false) =
+                (&rule.kind, note, is_same_task, follows_gap)
                 && exit.function.read(event.payload) == entry.function
                 && let Some(duration) = exit.duration(event.payload)
             {
@@ -150,13 +163,14 @@ impl<'a> Sequence<'a> {
         }
 
         let names = &mut self.names[stream.file];
-        let comm = names.get(&event.tid).copied().unwrap_or_else(|| TaskName::new(b"<...>"));
-        let is_in_hidden_context =
-            event.payload.get(2).is_some_and(|flags| flags & self.hidden_contexts != 0);
-        if !rule.passes_filters(event, &comm, stream) || !stream.is_selected || is_in_hidden_context
-        {
-            self.unshown_gaps += u64::from(gap.is_some() && stream.is_selected);
+        if self.is_selective && !rule.shows(event, names, self.hidden_contexts, stream) {
+            self.unshown_gaps += u64::from(stream.gap.take().is_some() && stream.is_selected);
             return;
+        }
+        let made_for = Some((event.tid, names.len()));
+        if stream.task.1 != made_for {
+            let (comm, is_narrow) = (comm(names, event.tid), report.flags.latency_layout);
+            stream.task = (task_column(comm, event.tid, is_narrow, &mut self.scratch), made_for);
         }
         for (pid, name) in &rule.names {
             if let Some(pid) = pid.read(event.payload).and_then(|pid| i32::try_from(pid).ok()) {
@@ -166,23 +180,13 @@ impl<'a> Sequence<'a> {
             }
         }
 
-        event.time = event.time.saturating_sub(report.origin);
-        if event.time < self.last_time && report.flags.ts_check {
-            let (cpu, before, now) = (stream.cpu.unwrap_or_default(), self.last_time, event.time);
-            report.warn(&format!(
-                "time goes back by {} on CPU {cpu}, from {before} to {now}",
-                before - now
-            ));
+        let mut note =
+            Note { task: stream.task.0, since_last: None, detail: Detail::None, follows_gap };
+        if self.adjusts_time {
+            event.time = event.time.saturating_sub(report.origin);
+            note.since_last = self.last_line.advance(event.time, stream, report);
         }
-        self.last_time = event.time;
-        let mut note = Note { comm, follows_gap: gap.is_some(), ..Note::default() };
-        if report.flags.ts_diff {
-            let time =
-                if stream.is_rounded { rounded_microseconds(event.time) } else { event.time };
-            let before = std::mem::replace(&mut self.last_shown_time, time);
-            note.since_last = (before != 0).then(|| time.wrapping_sub(before).cast_signed());
-        }
-        if let Some(gap) = gap {
+        if follows_gap && let Some(gap) = stream.gap.take() {
             queue.push_gap(event.stream, gap, note);
         }
         let read = |field: &IntField| field.read(event.payload).unwrap_or_default();
@@ -214,6 +218,32 @@ impl<'a> Sequence<'a> {
             }
         }
         queue.push(event, note);
+    }
+}
+
+fn comm(names: &FxHashMap<i32, TaskName>, pid: i32) -> &[u8] {
+    names.get(&pid).and_then(TaskName::get).unwrap_or(b"<...>")
+}
+
+/// The time of the line before, as it is and as it was shown.
+#[derive(Default)]
+struct LastLine {
+    time: u64,
+    shown_time: u64,
+}
+
+impl LastLine {
+    /// Returns what `--ts-diff` shows.
+    #[inline(never)]
+    fn advance(&mut self, now: u64, stream: &StreamState, report: &Report<'_>) -> Option<i64> {
+        let before = std::mem::replace(&mut self.time, now);
+        if now < before && report.flags.ts_check {
+            let (cpu, step) = (stream.cpu.unwrap_or_default(), before - now);
+            report.warn(&format!("time goes back by {step} on CPU {cpu}, from {before} to {now}"));
+        }
+        let shown = if stream.is_rounded { rounded_microseconds(now) } else { now };
+        let before = std::mem::replace(&mut self.shown_time, shown);
+        (before != 0).then(|| shown.wrapping_sub(before).cast_signed())
     }
 }
 
@@ -285,18 +315,26 @@ impl<'a> TypeRule<'a> {
         }
     }
 
+    #[inline(never)]
+    fn shows(
+        &self,
+        event: Event<'_>,
+        names: &FxHashMap<i32, TaskName>,
+        hidden_contexts: u8,
+        stream: &mut StreamState,
+    ) -> bool {
+        self.passes_filters(event, comm(names, event.tid), stream)
+            && stream.is_selected
+            && event.payload.get(2).is_none_or(|flags| flags & hidden_contexts == 0)
+    }
+
     /// The first stack trace after a selected event is shown with it.
-    #[inline(always)]
-    fn passes_filters(&self, event: Event<'_>, comm: &TaskName, stream: &mut StreamState) -> bool {
+    fn passes_filters(&self, event: Event<'_>, comm: &[u8], stream: &mut StreamState) -> bool {
         let cpu = stream.cpu;
         let any_holds = |conditions: &[Condition<'_>]| {
-            conditions.iter().any(|condition| {
-                condition.holds(&Facts {
-                    payload: event.payload,
-                    cpu,
-                    comm: comm.get().unwrap_or_default(),
-                })
-            })
+            conditions
+                .iter()
+                .any(|condition| condition.holds(&Facts { payload: event.payload, cpu, comm }))
         };
         let is_selected = self.shows.as_deref().is_none_or(any_holds);
         if !(is_selected || (self.is_stack && stream.shows_stack)) {

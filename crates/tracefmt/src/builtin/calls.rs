@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use tracemill_model::{
-    CallEntry, CallExit, Extent, IntField, IntList, IntType, LeafMessage, Message, Role, Text,
+    CallEntry, CallExit, Extent, IntField, IntList, IntType, LeafMessage, Memo, Memoised, Message,
+    Role, Text,
 };
 
 use super::{from_fn, write_function};
@@ -42,13 +43,14 @@ pub(super) fn message(format: &Format, kernel: &Arc<Kernel>) -> Option<Box<dyn M
             let (function, parent, arguments) =
                 (int("ip")?, int("parent_ip")?, Arguments::new(format, &kernel));
             let repeats = int("count").zip(int("top_delta_ts").zip(int("bottom_delta_ts")));
-            from_fn(move |payload, _, out| {
+            let name = function_names(&kernel);
+            from_fn(move |payload, scratch, out| {
                 let function = function.read(payload)?;
-                write_function(&kernel, function, out);
+                name.write(function, &mut scratch.memo, out);
                 arguments.write(&kernel, function, payload, out);
                 if let parent @ 1.. = parent.read(payload)? {
                     out.extend(b" <-");
-                    write_function(&kernel, parent, out);
+                    name.write(parent, &mut scratch.memo, out);
                 }
                 if let Some((count, (high, low))) = repeats {
                     let ago = high.read(payload)? << 32 | low.read(payload)?;
@@ -59,8 +61,8 @@ pub(super) fn message(format: &Format, kernel: &Arc<Kernel>) -> Option<Box<dyn M
         }
         "funcgraph_entry" | "fgraph_retaddr_entry" => {
             let entry = GraphEntry::new(format, &kernel)?;
-            from_fn(move |payload, _, out| {
-                entry.write_call(payload, out)?;
+            from_fn(move |payload, scratch, out| {
+                entry.write_call(payload, &mut scratch.memo, out)?;
                 out.extend(b" {");
                 entry.write_comment(payload, None, out);
                 Some(())
@@ -68,9 +70,10 @@ pub(super) fn message(format: &Format, kernel: &Arc<Kernel>) -> Option<Box<dyn M
         }
         "funcgraph_exit" => {
             let (function, value) = (int("func")?, format.int("retval", kernel.abi));
-            from_fn(move |payload, _, out| {
+            let symbol = symbols(&kernel);
+            from_fn(move |payload, scratch, out| {
                 out.extend(b"} /* ");
-                AsKernel.symbol(&kernel, function.read(payload)?, false, out);
+                symbol.write(function.read(payload)?, &mut scratch.memo, out);
                 if let Some(value) = value {
                     write_return_value(value.read(payload)?, out);
                 }
@@ -80,6 +83,16 @@ pub(super) fn message(format: &Format, kernel: &Arc<Kernel>) -> Option<Box<dyn M
         }
         _ => return None,
     })
+}
+
+fn symbols(kernel: &Arc<Kernel>) -> Memoised {
+    let kernel = kernel.clone();
+    Memoised::new(move |address, out| AsKernel.symbol(&kernel, address, false, out))
+}
+
+fn function_names(kernel: &Arc<Kernel>) -> Memoised {
+    let kernel = kernel.clone();
+    Memoised::new(move |address, out| write_function(&kernel, address, out))
 }
 
 /// Error numbers are shown in decimal, also when the function returns an `int`.
@@ -92,6 +105,7 @@ fn write_return_value(value: u64, out: &mut Text) {
 struct GraphEntry {
     kernel: Arc<Kernel>,
     function: IntField,
+    symbol: Memoised,
     caller: Option<IntField>,
     arguments: Arguments,
 }
@@ -101,15 +115,16 @@ impl GraphEntry {
         Some(Self {
             kernel: kernel.clone(),
             function: format.int("func", kernel.abi)?,
+            symbol: symbols(kernel),
             caller: format.int("retaddr", kernel.abi),
             arguments: Arguments::new(format, kernel),
         })
     }
 
     #[inline]
-    fn write_call(&self, payload: &[u8], out: &mut Text) -> Option<()> {
+    fn write_call(&self, payload: &[u8], memo: &mut Memo, out: &mut Text) -> Option<()> {
         let function = self.function.read(payload)?;
-        AsKernel.symbol(&self.kernel, function, false, out);
+        self.symbol.write(function, memo, out);
         if self.arguments.write(&self.kernel, function, payload, out).is_none() {
             out.extend(b"()");
         }
@@ -135,8 +150,8 @@ impl GraphEntry {
 }
 
 impl LeafMessage for GraphEntry {
-    fn write_leaf(&self, entry: &[u8], return_value: Option<u64>, out: &mut Text) {
-        self.write_call(entry, out);
+    fn write_leaf(&self, entry: &[u8], return_value: Option<u64>, memo: &mut Memo, out: &mut Text) {
+        self.write_call(entry, memo, out);
         out.push(b';');
         self.write_comment(entry, return_value, out);
     }

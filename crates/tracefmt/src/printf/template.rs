@@ -1,6 +1,6 @@
 //! A template whose conversions have been given their compiled arguments.
 
-use tracemill_model::{Piece, Text};
+use tracemill_model::{IntField, Piece, Text, Topic};
 
 use super::number::write_number;
 use super::pointer::{dereferences, is_supported, write_address, write_memory};
@@ -24,6 +24,8 @@ pub(crate) struct Template {
 pub(crate) struct Step {
     before: Piece,
     style: Style,
+    /// The field that the text depends on, if that is all and the style has a short way for it.
+    field: Option<IntField>,
     value: Node,
     general: Box<General>,
 }
@@ -34,9 +36,11 @@ enum Style {
     Signed,
     Unsigned,
     /// With at least so many digits.
-    Hex(usize),
+    Hex(u8),
     String,
     Pointer,
+    /// Names and symbols, which are looked up once for each value of the field.
+    Remembered(Topic),
     General,
 }
 
@@ -67,7 +71,8 @@ impl Step {
             Conversion::Number { int, radix: 10, .. } if is_bare && int.signed => Style::Signed,
             Conversion::Number { radix: 10, .. } if is_bare => Style::Unsigned,
             Conversion::Number { radix: 16, upper: false, .. } if is_bare || is_zero_padded => {
-                Style::Hex(spec.padded_width())
+                let digits = u8::try_from(spec.padded_width().max(1)).ok();
+                digits.filter(|digits| *digits <= 16).map_or(Style::General, Style::Hex)
             }
             Conversion::String if is_bare => Style::String,
             Conversion::Pointer(extension) if extension.is_empty() => Style::Pointer,
@@ -82,12 +87,62 @@ impl Step {
                 value = Node::unknown(Cause::Unsupported(format!("`{text}` is not implemented")));
             }
         }
+        let is_look_up = match conversion {
+            Conversion::String => true,
+            Conversion::Pointer(_) => !needs_memory && !matches!(style, Style::Pointer),
+            _ => false,
+        };
+        let (style, field) = match (style, &value) {
+            _ if is_look_up
+                && counts.is_empty()
+                && let Some(field) = value.sole_input() =>
+            {
+                (Style::Remembered(Topic::unique()), Some(field))
+            }
+            (Style::String | Style::General, _) => (style, None),
+            (_, Node::Field(field)) => (style, Some(*field)),
+            _ => (style, None),
+        };
         let mut causes = Vec::new();
         value.collect_causes(&mut causes);
         let counts = directive.counts.into_iter().zip(counts).collect();
         let general =
             General { spec, counts, conversion, dereferences: needs_memory, raw: raw(&causes) };
-        Self { before: Piece::new(before), style, value, general: Box::new(general) }
+        Self { before: Piece::new(before), style, field, value, general: Box::new(general) }
+    }
+
+    /// Writes the whole step, or nothing.
+    #[inline(always)]
+    fn write_field(&self, machine: &mut Machine<'_>, out: &mut Text) -> Option<()> {
+        let value = self.field.as_ref()?.read(machine.payload)?;
+        match self.style {
+            Style::Signed => out.room_after(&self.before).signed(value.cast_signed()),
+            Style::Unsigned => out.room_after(&self.before).decimal(value),
+            Style::Hex(digits) => out.room_after(&self.before).hex(value, digits.into()),
+            Style::Pointer => {
+                out.put(&self.before);
+                machine.spelling.pointer(machine.kernel, value, &self.general.spec, out);
+            }
+            Style::Remembered(topic) => {
+                machine.memo().recall(topic, value)?.write(&mut out.room_after(&self.before));
+            }
+            Style::String | Style::General => return None,
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn write_any(&self, machine: &mut Machine<'_>, out: &mut Text) {
+        out.put(&self.before);
+        let start = out.len();
+        if self.convert(machine, out).is_none() {
+            out.truncate(start);
+            self.general.raw.write(machine.payload, out);
+        } else if let Style::Remembered(topic) = self.style
+            && let Some(value) = self.field.and_then(|field| field.read(machine.payload))
+        {
+            machine.memo().remember(topic, value, out.since(start));
+        }
     }
 
     #[inline(always)]
@@ -95,13 +150,15 @@ impl Step {
         match self.style {
             Style::Signed => out.signed(machine.number(&self.value)?.cast_signed()),
             Style::Unsigned => out.decimal(machine.number(&self.value)?),
-            Style::Hex(digits) => out.hex_padded(machine.number(&self.value)?, digits),
+            Style::Hex(digits) => out.hex_padded(machine.number(&self.value)?, digits.into()),
             Style::String => machine.write_string(&self.value, out)?,
             Style::Pointer => {
                 let address = machine.number(&self.value)?;
                 machine.spelling.pointer(machine.kernel, address, &self.general.spec, out);
             }
-            Style::General => self.general.convert(&self.value, machine, out)?,
+            Style::Remembered(_) | Style::General => {
+                self.general.convert(&self.value, machine, out)?
+            }
         }
         Some(())
     }
@@ -151,14 +208,11 @@ impl Template {
     pub fn write(&self, machine: &mut Machine<'_>, out: &mut Text) {
         let limit = out.len() + MAX_MESSAGE_LEN;
         for step in &self.steps {
-            out.put(&step.before);
-            let start = out.len();
-            if start > limit {
-                return out.extend(b"<too-long>");
-            }
-            if step.convert(machine, out).is_none() {
-                out.truncate(start);
-                step.general.raw.write(machine.payload, out);
+            if step.write_field(machine, out).is_none() {
+                if out.len() > limit {
+                    return out.extend(b"<too-long>");
+                }
+                step.write_any(machine, out);
             }
         }
         out.put(&self.tail);

@@ -64,7 +64,15 @@ fn call_graph_entries() {
             (Some(0xffff_fffe), "alpha(); /* ret=-2 */"),
             (Some(u64::MAX), "alpha(); /* ret=-1 */"),
         ] {
-            assert_eq!(text(|out| call.leaf.write_leaf(&entry.payload(), value, out)), expected);
+            assert_eq!(
+                text(|out| call.leaf.write_leaf(
+                    &entry.payload(),
+                    value,
+                    &mut Default::default(),
+                    out
+                )),
+                expected
+            );
         }
         let entry = entry.named("ftrace:fgraph_retaddr_entry").word("long retaddr", IN_BETA);
         check(&entry, "alpha() { /* <-beta+0x4/0xc0 */");

@@ -8,34 +8,35 @@ use crate::trace_cmd::messages::{Detail, Writer, writer};
 use crate::trace_cmd::spelling::{USUAL, find_symbol, write_name};
 
 pub(super) fn with_parent(subject: Subject<'_>) -> Option<Writer> {
-    let (function, parent, kernel) =
-        (subject.int("ip")?, subject.int("parent_ip")?, subject.kernel.clone());
-    Some(writer(move |line, _, out| {
-        USUAL.symbol(&kernel, function.read(line.payload)?, false, out);
+    let (function, parent) = (subject.int("ip")?, subject.int("parent_ip")?);
+    let name = subject.memoised(|kernel, address, out| USUAL.symbol(kernel, address, false, out));
+    Some(writer(move |line, scratch, out| {
+        name.write(function.read(line.payload)?, &mut scratch.memo, out);
         out.extend(b" <-- ");
-        USUAL.symbol(&kernel, parent.read(line.payload)?, false, out);
+        name.write(parent.read(line.payload)?, &mut scratch.memo, out);
         Some(())
     }))
 }
 
 pub(super) fn call(subject: Subject<'_>, options: PluginOptions) -> Option<Writer> {
-    let (function, parent, kernel) =
-        (subject.int("ip")?, subject.int("parent_ip")?, subject.kernel.clone());
+    let (function, parent) = (subject.int("ip")?, subject.int("parent_ip")?);
     let repeats =
         subject.int("count").zip(subject.int("top_delta_ts").zip(subject.int("bottom_delta_ts")));
-    Some(writer(move |line, _, out| {
+    let name =
+        subject.memoised(move |kernel, address, out| write_function(kernel, address, options, out));
+    Some(writer(move |line, scratch, out| {
         if let Detail::Indent(callers) = line.detail {
             out.repeat(b' ', 3 * callers);
         }
-        write_function(&kernel, function.read(line.payload)?, options, out);
+        name.write(function.read(line.payload)?, &mut scratch.memo, out);
         if options.parent {
             out.extend(b" <-- ");
-            write_function(&kernel, parent.read(line.payload)?, options, out);
+            name.write(parent.read(line.payload)?, &mut scratch.memo, out);
         }
         if let Some((count, (high, low))) = repeats {
             write!(out, " (count: {}  last_ts: ", count.read(line.payload)?);
             let ago = high.read(line.payload)? << 32 | low.read(line.payload)?;
-            line.time_layout.write(line.time.saturating_sub(ago), out);
+            line.time_layout.write(line.time.saturating_sub(ago), &mut out.room());
             out.push(b')');
         }
         Some(())

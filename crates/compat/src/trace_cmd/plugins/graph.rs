@@ -1,7 +1,6 @@
 //! trace-cmd's layout of call graphs.
 
-use tracemill_model::{IntField, Text};
-use tracemill_tracefmt::Kernel;
+use tracemill_model::{Room, Text};
 
 use super::{PluginOptions, Subject};
 use crate::trace_cmd::messages::{Detail, Writer, writer};
@@ -11,21 +10,19 @@ use crate::trace_cmd::spelling::{find_symbol, write_name};
 const DEEPEST_INDENT: usize = 128;
 
 pub(super) fn entry(subject: Subject<'_>, options: PluginOptions) -> Option<Writer> {
-    let (function, depth, kernel) =
-        (subject.int("func")?, subject.int("depth")?, subject.kernel.clone());
-    Some(writer(move |line, _, out| {
+    let (function, depth) = (subject.int("func")?, subject.int("depth")?);
+    let name = subject.memoised(|kernel, address, out| {
+        if write_name(kernel, address, out).is_none() {
+            out.hex(address);
+        }
+    });
+    Some(writer(move |line, scratch, out| {
         let leaf = if let Detail::Leaf(leaf) = line.detail { Some(leaf) } else { None };
-        match leaf {
-            Some(leaf) => write_duration(leaf.duration, out),
-            None => out.extend(b"             |  "),
-        }
-        let depth = write_indent(depth, line.payload, out)?;
-        write_function(&kernel, function.read(line.payload)?, out);
-        if leaf.is_some() {
-            out.extend(b"();")
-        } else {
-            out.extend(b"() {")
-        }
+        let (function, depth) = (function.read(line.payload)?, depth.read(line.payload)?);
+        write_columns(leaf.map(|leaf| leaf.duration), depth, out);
+        name.write(function, &mut scratch.memo, out);
+        let (end, len) = if leaf.is_some() { (b"(); ", 3) } else { (b"() {", 4) };
+        out.put_prefix(end, len);
         write_tail(depth, leaf.and_then(|leaf| leaf.return_value), options, out);
         Some(())
     }))
@@ -37,11 +34,9 @@ pub(super) fn exit(subject: Subject<'_>, options: PluginOptions) -> Option<Write
     let (call_time, return_time, value) =
         (subject.int("calltime")?, subject.int("rettime")?, subject.int("retval"));
     Some(writer(move |line, _, out| {
-        write_duration(
-            return_time.read(line.payload)?.wrapping_sub(call_time.read(line.payload)?),
-            out,
-        );
-        let depth = write_indent(depth, line.payload, out)?;
+        let duration = return_time.read(line.payload)?.wrapping_sub(call_time.read(line.payload)?);
+        let depth = depth.read(line.payload)?;
+        write_columns(Some(duration), depth, out);
         out.push(b'}');
         if options.tail_print
             && let Some(symbol) = find_symbol(&kernel, function.read(line.payload)?)
@@ -55,38 +50,31 @@ pub(super) fn exit(subject: Subject<'_>, options: PluginOptions) -> Option<Write
     }))
 }
 
+/// The duration, a bar, and the call's indent.
 #[inline(always)]
-fn write_function(kernel: &Kernel, address: u64, out: &mut Text) {
-    if write_name(kernel, address, out).is_none() {
-        out.hex(address);
+fn write_columns(duration: Option<u64>, depth: u64, out: &mut Text) {
+    match duration {
+        Some(duration) => write_duration(duration, &mut out.room()),
+        None => out.extend(b"             |  "),
     }
+    let depth = usize::try_from(depth).ok().filter(|depth| *depth <= DEEPEST_INDENT);
+    out.repeat(b' ', 2 * depth.unwrap_or(0));
 }
 
 #[inline(always)]
-fn write_duration(duration: u64, out: &mut Text) {
+fn write_duration(duration: u64, room: &mut Room<'_>) {
     let above =
         [10_000, 100_000, 1_000_000, 1_000_000_000].map(|limit| usize::from(duration > limit));
-    out.extend(&[b" +!#$"[above.iter().sum::<usize>()], b' ']);
-    let start = out.len();
-    out.decimal(duration / 1000);
+    room.put(&[b" +!#$"[above.iter().sum::<usize>()], b' ']);
+    let start = room.position();
+    room.decimal(duration / 1000);
     if duration < 1_000_000_000 {
-        out.push(b'.');
-        out.decimal_padded(duration % 1000, 3);
+        room.push(b'.');
+        room.three_digits(duration % 1000);
     }
-    out.extend(b" us ");
-    out.align_left(start, 11);
-    out.extend(b"|  ");
-}
-
-/// Returns the depth.
-#[inline(always)]
-fn write_indent(depth: IntField, payload: &[u8], out: &mut Text) -> Option<u64> {
-    let depth = depth.read(payload)?;
-    out.repeat(
-        b' ',
-        2 * usize::try_from(depth).ok().filter(|depth| *depth <= DEEPEST_INDENT).unwrap_or(0),
-    );
-    Some(depth)
+    room.put(b" us ");
+    room.align_left(start, 11);
+    room.put(b"|  ");
 }
 
 #[inline(always)]

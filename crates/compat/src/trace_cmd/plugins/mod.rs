@@ -11,7 +11,7 @@ mod sched;
 
 use std::sync::Arc;
 
-use tracemill_model::{Extent, IntField};
+use tracemill_model::{Extent, IntField, Memoised, Text};
 use tracemill_tracefmt::{Format, Kernel};
 
 use super::messages::Writer;
@@ -83,6 +83,12 @@ impl Subject<'_> {
 
     fn extent(self, name: &str) -> Option<Extent> {
         Some(self.format.field(name)?.extent(self.kernel.abi))
+    }
+
+    /// Makes `write`, which looks an address up, do so once for each.
+    fn memoised(self, write: impl Fn(&Kernel, u64, &mut Text) + Send + Sync + 'static) -> Memoised {
+        let kernel = self.kernel.clone();
+        Memoised::new(move |address, out| write(&kernel, address, out))
     }
 
     /// From a field to the end of the event.

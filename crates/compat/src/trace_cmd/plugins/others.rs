@@ -19,16 +19,20 @@ pub(super) fn raw_data(subject: Subject<'_>) -> Option<Writer> {
 }
 
 pub(super) fn hrtimer(subject: Subject<'_>) -> Option<Writer> {
-    let (timer, function, kernel) = (
-        subject.int("timer").or(subject.int("hrtimer"))?,
-        subject.int("function"),
-        subject.kernel.clone(),
-    );
+    let (timer, function) =
+        (subject.int("timer").or(subject.int("hrtimer"))?, subject.int("function"));
+    let name = subject.memoised(|kernel, address, out| match write_name(kernel, address, out) {
+        Some(symbol) => {
+            out.push(b'/');
+            out.prefixed_hex(symbol.address().wrapping_sub(address));
+        }
+        None => write!(out, "{address:#010x}"),
+    });
     let (now, expiry) = match subject.format.name.as_str() {
         "hrtimer_start" => (None, Some((subject.int("expires")?, subject.int("softexpires")?))),
         _ => (Some(subject.int("now")?), None),
     };
-    Some(writer(move |line, _, out| {
+    Some(writer(move |line, scratch, out| {
         out.extend(b"hrtimer=");
         out.prefixed_hex(timer.read(line.payload)?);
         if let Some(now) = now {
@@ -36,15 +40,8 @@ pub(super) fn hrtimer(subject: Subject<'_>) -> Option<Writer> {
             out.decimal(now.read(line.payload)?);
         }
         if let Some(function) = function {
-            let address = function.read(line.payload)?;
             out.extend(b" function=");
-            match write_name(&kernel, address, out) {
-                Some(symbol) => {
-                    out.push(b'/');
-                    out.prefixed_hex(symbol.address().wrapping_sub(address));
-                }
-                None => write!(out, "{address:#010x}"),
-            }
+            name.write(function.read(line.payload)?, &mut scratch.memo, out);
         }
         if let Some((hard, soft)) = expiry {
             out.extend(b" expires=");
@@ -58,18 +55,19 @@ pub(super) fn hrtimer(subject: Subject<'_>) -> Option<Writer> {
 
 /// The allocator's caller, before the usual message.
 pub(super) fn call_site(subject: Subject<'_>) -> Option<Writer> {
-    let (site, kernel) = (subject.int("call_site")?, subject.kernel.clone());
-    let usual = by_print_format(subject.format, subject.kernel);
-    Some(writer(move |line, scratch, out| {
-        let site = site.read(line.payload)?;
-        if let Some(symbol) = find_symbol(&kernel, site) {
-            let (name, len) = symbol.name_and_beyond();
+    let (site, usual) =
+        (subject.int("call_site")?, by_print_format(subject.format, subject.kernel));
+    let caller = subject.memoised(|kernel, site, out| {
+        if let Some(symbol) = find_symbol(kernel, site) {
             out.push(b'(');
-            out.extend_prefix(name, len);
+            out.extend(symbol.name());
             out.push(b'+');
             out.prefixed_hex(site - symbol.address());
             out.extend(b") ");
         }
+    });
+    Some(writer(move |line, scratch, out| {
+        caller.write(site.read(line.payload)?, &mut scratch.memo, out);
         usual(line, scratch, out)
     }))
 }

@@ -16,17 +16,18 @@ struct Task {
 
 impl Task {
     #[inline(always)]
-    fn write(self, payload: &[u8], out: &mut Text) -> Option<()> {
+    fn write(&self, payload: &[u8], out: &mut Text) -> Option<()> {
         let comm = self.comm.read(payload)?;
         match comm.first_chunk::<16>().filter(|_| comm.len() == 16) {
             Some(fixed) => out.put_prefix(fixed, until_nul(fixed).len()),
             None => out.extend(until_nul(comm)),
         }
-        out.push(b':');
-        out.decimal(self.pid.read(payload)?);
-        out.extend(b" [");
-        out.signed(self.priority.read(payload)?.cast_signed());
-        out.push(b']');
+        let mut room = out.room();
+        room.push(b':');
+        room.decimal(self.pid.read(payload)?);
+        room.put(b" [");
+        room.signed(self.priority.read(payload)?.cast_signed());
+        room.push(b']');
         Some(())
     }
 }
