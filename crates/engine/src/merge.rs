@@ -1,7 +1,8 @@
 //! Merges the streams' blocks by time. There is no I/O here: the merge says which block it lacks.
 //!
-//! The heads of the streams are the leaves of a tournament tree. After each event only the path from
-//! one leaf to the root is replayed, with no branch that depends on the times.
+//! The heads of the streams are the leaves of a tournament tree. The winner gives events for as long
+//! as they are earlier than all its rivals; then the path from its leaf to the root is replayed,
+//! with no branch that depends on the times.
 
 use std::hint::select_unpredictable;
 
@@ -9,9 +10,14 @@ use tracemill_model::Block;
 
 use crate::{Event, Faults, Item, Scope, Timeline};
 
-/// A time, and below it the index of its lane, which settles ties.
-type Key = u128;
-const ENDED: Key = Key::MAX;
+/// The time of a lane's head. The lane's index settles ties.
+#[derive(Clone, Copy)]
+struct Key {
+    time: u64,
+    lane: usize,
+}
+
+const ENDED: Key = Key { time: u64::MAX, lane: usize::MAX };
 
 /// One stream's place in the merge.
 struct Lane {
@@ -26,7 +32,7 @@ impl Lane {
     #[inline(always)]
     fn key(&self, index: usize) -> Option<Key> {
         match self.block.stubs.get(self.next) {
-            Some(stub) => Some(Key::from(stub.time) << 64 | index as Key),
+            Some(stub) => Some(Key { time: stub.time, lane: index }),
             None => (!self.has_more).then_some(ENDED),
         }
     }
@@ -79,14 +85,22 @@ impl Merge {
             return Some(Stop::Starved(*lane));
         }
         loop {
-            let index = self.least as usize;
+            let index = self.least.lane;
             let Some(lane) = self.lanes.get_mut(index) else { return Some(Stop::Ended) };
-            let stub = &lane.block.stubs[lane.next];
-            lane.next += 1;
-            let goes_on = take(match stub.is_gap().then(|| lane.block.gap(stub)).flatten() {
-                Some(gap) => Item::Gap { stream: lane.stream, gap },
-                None => Item::Event(Event::new(lane.stream, stub, &lane.block.bytes)),
-            });
+            let (rival, Lane { stream, block, .. }) = (earliest_rival(&self.tree, index), &*lane);
+            let mut stubs = &block.stubs[lane.next..];
+            let mut goes_on = true;
+            while let [stub, rest @ ..] = stubs {
+                goes_on = take(match stub.is_gap().then(|| block.gap(stub)).flatten() {
+                    Some(gap) => Item::Gap { stream: *stream, gap },
+                    None => Item::Event(Event::new(*stream, stub, &block.bytes)),
+                });
+                stubs = rest;
+                if !goes_on || rest.first().is_some_and(|next| next.time >= rival) {
+                    break;
+                }
+            }
+            lane.next = block.stubs.len() - stubs.len();
             let Some(key) = lane.key(index) else {
                 self.starved.push(index);
                 return goes_on.then_some(Stop::Starved(index));
@@ -99,6 +113,18 @@ impl Merge {
     }
 }
 
+/// The earliest time among the heads of the other lanes.
+#[inline(always)]
+fn earliest_rival(tree: &[[Key; 2]], lane: usize) -> u64 {
+    let (mut node, mut earliest) = (tree.len() + lane, u64::MAX);
+    while node > 1 {
+        let time = tree[node / 2][1 - node % 2].time;
+        earliest = select_unpredictable(time < earliest, time, earliest);
+        node /= 2;
+    }
+    earliest
+}
+
 /// Changes a lane's head, and returns the least of all heads.
 #[inline(always)]
 fn replay(tree: &mut [[Key; 2]], lane: usize, mut key: Key) -> Key {
@@ -107,7 +133,10 @@ fn replay(tree: &mut [[Key; 2]], lane: usize, mut key: Key) -> Key {
         let pair = &mut tree[node / 2];
         pair[node % 2] = key;
         let other = pair[1 - node % 2];
-        key = select_unpredictable(other < key, other, key);
+        let wide = |key: Key| u128::from(key.time) << 64 | key.lane as u128;
+        let is_beaten = wide(other) < wide(key);
+        key.time = select_unpredictable(is_beaten, other.time, key.time);
+        key.lane = select_unpredictable(is_beaten, other.lane, key.lane);
         node /= 2;
     }
     key

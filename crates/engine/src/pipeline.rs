@@ -18,8 +18,10 @@ use crate::{Batch, Faults, Item, Queue, Scope, Timeline};
 
 /// Beyond this, the serial steps leave further workers nothing to do.
 const MOST_WORKERS: usize = 32;
-/// How many blocks, and how many batches, may be under way for each worker.
-const AHEAD_PER_WORKER: usize = 3;
+/// How many batches, and at least how many blocks, may be under way for each worker.
+const AHEAD_PER_WORKER: usize = 2;
+/// A worker with nothing else to do scans this far ahead, as one stream can be scanned by only one.
+const SCANNED_BYTES: usize = 6 << 20;
 /// After this many blocks, a batch that is not full is rendered anyway.
 const HURRY_AFTER_BLOCKS: u64 = 64;
 
@@ -58,6 +60,8 @@ impl Run<'_> {
             to_scan: (0..lanes).map(|lane| Reverse((None, lane))).collect(),
             scanned: (0..lanes).map(|_| VecDeque::new()).collect(),
             blocks_ahead: 0,
+            bytes_ahead: 0,
+            idle_workers: 0,
             starved: None,
             orderer: Some(Box::new(Orderer {
                 merge: Merge::new(&self.scope.streams),
@@ -80,7 +84,7 @@ impl Run<'_> {
             changed: Condvar::new(),
             renderer,
             progress: self.progress,
-            ahead: AHEAD_PER_WORKER * workers - 2,
+            ahead: AHEAD_PER_WORKER * workers,
         };
         thread::scope(|scope| {
             for _ in 1..workers {
@@ -113,7 +117,7 @@ struct Pipeline<'a, S: Sequencer> {
     changed: Condvar,
     renderer: &'a dyn Renderer<S::Note>,
     progress: &'a (dyn Fn(u64) + Sync),
-    /// The most blocks that wait for the merge, and batches for the writer. This bounds memory.
+    /// The most batches that wait for the writer. With [`SCANNED_BYTES`], this bounds memory.
     ahead: usize,
 }
 
@@ -125,6 +129,8 @@ struct State<'a, S: Sequencer> {
     /// For each lane its blocks, and whether more may follow each.
     scanned: Vec<VecDeque<(Block, bool)>>,
     blocks_ahead: usize,
+    bytes_ahead: usize,
+    idle_workers: usize,
     /// The lane that the merge waits for.
     starved: Option<usize>,
     orderer: Option<Box<Orderer<'a, S>>>,
@@ -186,13 +192,20 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
         scratch.memo = Memo::with_room();
         let state = &mut self.state.lock();
         while state.outcome.is_none() && !(state.is_ordered && state.written == state.batches) {
+            // A batch is best rendered from the cache of the core that ordered it. But ordering is
+            // serial, so it goes on at once if another worker is free to render.
             let step = Self::write(state)
-                .or_else(|| self.order(state))
+                .or_else(|| (state.idle_workers > 0).then(|| self.order(state)).flatten())
                 .or_else(|| self.render(state, &mut scratch))
+                .or_else(|| self.order(state))
                 .or_else(|| self.scan(state));
             match step {
                 Some(()) => _ = self.changed.notify_one(),
-                None => self.changed.wait(state),
+                None => {
+                    state.idle_workers += 1;
+                    self.changed.wait(state);
+                    state.idle_workers -= 1;
+                }
             }
         }
     }
@@ -223,6 +236,7 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
             state.starved.take().and_then(|lane| state.scanned[lane].pop_front())
         {
             state.blocks_ahead -= 1;
+            state.bytes_ahead -= block.bytes.len();
             state.faults.extend(block.faults.drain(..));
             state.spare.blocks.push(orderer.merge.supply(block, has_more));
             orderer.blocks += 1;
@@ -250,7 +264,8 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
 
     fn render(&self, state: &mut Guard<'_, 'a, S>, scratch: &mut Scratch) -> Option<()> {
         // The end of a hold frees many batches at once, and their text is larger than they are.
-        let last = state.written + self.ahead;
+        // The first batch loads the symbols, which a second would only wait for.
+        let last = if state.written == 0 { 0 } else { state.written + self.ahead };
         let (number, batch) = state.to_render.pop_front_if(|(number, _)| *number <= last)?;
         let mut text = state.spare.texts.pop().unwrap_or_default();
         text.clear();
@@ -262,7 +277,7 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
 
     fn scan(&self, state: &mut Guard<'_, 'a, S>) -> Option<()> {
         let &Reverse((mut horizon, mut lane)) = state.to_scan.peek()?;
-        if state.blocks_ahead < self.ahead {
+        if state.blocks_ahead < self.ahead || state.bytes_ahead < SCANNED_BYTES {
             state.to_scan.pop();
         } else {
             // Time that runs backwards can make the forecast wrong, and the merge must not wait for good.
@@ -284,6 +299,7 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
             state.to_scan.push(Reverse((horizon, lane)));
             state.scanners[lane] = Some(scanner);
         }
+        state.bytes_ahead += block.bytes.len();
         state.scanned[lane].push_back((block, has_more));
         Some(())
     }

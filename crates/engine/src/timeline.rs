@@ -8,7 +8,7 @@ use tracemill_model::{Block, Cursor, EventName, EventType, Source, Stream, Stub,
 /// All streams' blocks together hold about this much.
 const WINDOW_BUDGET: usize = 32 << 20;
 /// A block and its stubs should stay in the second-level cache.
-const BLOCK_SIZES: (usize, usize) = (4 << 10, 128 << 10);
+const BLOCK_SIZES: (usize, usize) = (4 << 10, 256 << 10);
 
 pub struct Timeline {
     sources: Vec<Arc<dyn Source>>,

@@ -77,6 +77,7 @@ struct TypeRule<'a> {
     names: Vec<(IntField, Extent)>,
 }
 
+#[repr(u8)]
 enum Kind<'a> {
     Plain,
     Entry { function: IntField },
@@ -145,7 +146,10 @@ impl<'a> Sequence<'a> {
             .get_or_insert_with(|| Box::new(TypeRule::new(report, event.type_id)));
         let stream = &mut self.streams[event.stream];
         let follows_gap = stream.gap.is_some();
-        if let Some(entry) = self.entries[stream.instance].take() {
+        let waiting = &mut self.entries[stream.instance];
+        if waiting.is_some()
+            && let Some(entry) = waiting.take()
+        {
             let (is_same_task, note) = (
                 (entry.stream, entry.tid) == (event.stream, event.tid),
                 queue.release(entry.ticket),
@@ -195,8 +199,7 @@ impl<'a> Sequence<'a> {
             Kind::Entry { function } => {
                 let (ticket, function) =
                     (queue.push_held(event, note), function.read(event.payload));
-                self.entries[stream.instance] =
-                    Some(Entry { ticket, stream: event.stream, tid: event.tid, function });
+                *waiting = Some(Entry { ticket, stream: event.stream, tid: event.tid, function });
                 return;
             }
             Kind::Function { function, parent, kernel } => {
