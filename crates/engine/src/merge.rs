@@ -6,6 +6,7 @@
 
 use std::hint::select_unpredictable;
 
+use prefetch_index::prefetch_index;
 use tracemill_model::Block;
 
 use crate::{Event, Faults, Item, Scope, Timeline};
@@ -100,6 +101,12 @@ impl Merge {
                     break;
                 }
             }
+            // The processor follows a few streams by itself, but not those of 128 CPUs.
+            prefetch_index(stubs, 3);
+            if let Some(next) = stubs.first() {
+                prefetch_index(&block.bytes, next.offset as usize + 16);
+                prefetch_index(&block.bytes, next.offset as usize + 80);
+            }
             lane.next = block.stubs.len() - stubs.len();
             let Some(key) = lane.key(index) else {
                 self.starved.push(index);
@@ -132,11 +139,9 @@ fn replay(tree: &mut [[Key; 2]], lane: usize, mut key: Key) -> Key {
     while node > 1 {
         let pair = &mut tree[node / 2];
         pair[node % 2] = key;
-        let other = pair[1 - node % 2];
-        let wide = |key: Key| u128::from(key.time) << 64 | key.lane as u128;
-        let is_beaten = wide(other) < wide(key);
-        key.time = select_unpredictable(is_beaten, other.time, key.time);
-        key.lane = select_unpredictable(is_beaten, other.lane, key.lane);
+        // An index, as the compiler makes a branch of any other way to choose.
+        let [left, right] = pair.map(|key| u128::from(key.time) << 64 | key.lane as u128);
+        key = pair[usize::from(right < left)];
         node /= 2;
     }
     key

@@ -13,7 +13,7 @@ use crate::Event;
 pub const LOOK_AHEAD: u64 = 1 << 16;
 /// The look-ahead is shorter if its events are larger than this together.
 const HELD_BYTES: usize = 32 << 20;
-const BATCH_EVENTS: usize = 2048;
+const BATCH_EVENTS: usize = 1024;
 const BATCH_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug)]

@@ -8,6 +8,8 @@ use crate::Event;
 /// Linux keeps 15 bytes of a task's name.
 const KERNEL_LEN: usize = 15;
 const ROOM: usize = 31;
+/// Is set in the last byte of a name that is not plain.
+const SPECIAL: u8 = 0x80;
 
 /// A name that travels by value, so that rendering needs no table that changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,19 +23,18 @@ impl TaskName {
     pub fn new(name: &[u8]) -> Self {
         let (mut bytes, len) = ([0; ROOM + 1], name.len().min(ROOM));
         bytes[..len].copy_from_slice(&name[..len]);
-        bytes[ROOM] = len.to_le_bytes()[0] + 1;
+        let is_special = |byte: u8| {
+            (byte != 0) & !(b' '..=b'~').contains(&byte) | (byte == b'"') | (byte == b'\\')
+        };
+        let has_special = bytes.iter().fold(false, |found, byte| found | is_special(*byte));
+        bytes[ROOM] = (len.to_le_bytes()[0] + 1) | (u8::from(has_special) * SPECIAL);
         Self { bytes }
     }
 
     /// Whether it is printable ASCII with no quote or backslash, which no output needs to escape.
     #[inline(always)]
     pub fn is_plain(&self) -> bool {
-        let is_special = |byte: u8| {
-            (byte != 0) & !(b' '..=b'~').contains(&byte) | (byte == b'"') | (byte == b'\\')
-        };
-        let mut bytes = self.bytes;
-        bytes[ROOM] = 0;
-        !bytes.iter().fold(false, |found, byte| found | is_special(*byte))
+        self.bytes[ROOM] & SPECIAL == 0
     }
 
     #[inline(always)]
@@ -44,7 +45,7 @@ impl TaskName {
     /// The name's bytes with more after them, and its length, for a copy of fixed size.
     #[inline(always)]
     pub fn padded(&self) -> Option<(&[u8; ROOM + 1], usize)> {
-        Some((&self.bytes, self.bytes[ROOM].checked_sub(1)?.into()))
+        Some((&self.bytes, (self.bytes[ROOM] & !SPECIAL).checked_sub(1)?.into()))
     }
 }
 
@@ -99,7 +100,10 @@ impl Tasks {
         }
         let task = self.0.entry(tid).or_default();
         if !(naming.is_hearsay && task.is_first_hand) {
-            *task = Task { name: TaskName::new(name), is_first_hand: !naming.is_hearsay };
+            task.is_first_hand = !naming.is_hearsay;
+            if task.name.get() != Some(name) {
+                task.name = TaskName::new(name);
+            }
         }
         Some(())
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use tracemill_model::{Block, Cursor, EventName, EventType, Source, Stream, Stub, TypeId};
 
 /// All streams' blocks together hold about this much.
-const WINDOW_BUDGET: usize = 32 << 20;
+const WINDOW_BUDGET: usize = 8 << 20;
 /// A block and its stubs should stay in the second-level cache.
 const BLOCK_SIZES: (usize, usize) = (4 << 10, 256 << 10);
 

@@ -42,30 +42,45 @@ fn look_up(table: &[[u8; 4]; 1024], value: u64) -> &[u8; 4] {
     &table[usize::try_from(value & 1023).unwrap_or_default()]
 }
 
+/// The two divisions do not wait for each other.
+#[inline(always)]
+fn three_groups(value: u64) -> [u64; 3] {
+    let (millions, thousands) = (value / MILLION, value / THOUSAND);
+    [millions, thousands - millions * THOUSAND, value - thousands * THOUSAND]
+}
+
 #[inline(always)]
 fn decimal_len(value: u64) -> usize {
     value.checked_ilog10().unwrap_or(0) as usize + 1
 }
 
 impl Room<'_> {
+    /// Writes numbers below 1000, each with three digits.
+    #[inline(always)]
+    fn groups<const N: usize>(&mut self, groups: [u64; N]) {
+        let digits = self.ahead::<16>();
+        for (index, group) in groups.into_iter().enumerate() {
+            digits[3 * index..][..4].copy_from_slice(look_up(&PADDED, group));
+        }
+        self.advance(3 * N);
+    }
+
     /// Writes `value < 10^3` with zeros in front.
     #[inline(always)]
     pub fn three_digits(&mut self, value: u64) {
-        self.put_prefix(look_up(&PADDED, value), 3);
+        self.groups([value]);
     }
 
     /// Writes `value < 10^6` with zeros in front.
     #[inline(always)]
     pub fn six_digits(&mut self, value: u64) {
-        self.three_digits(value / THOUSAND);
-        self.three_digits(value % THOUSAND);
+        self.groups([value / THOUSAND, value % THOUSAND]);
     }
 
     /// Writes `value < 10^9` with zeros in front.
     #[inline(always)]
     pub fn nine_digits(&mut self, value: u64) {
-        self.three_digits(value / MILLION);
-        self.six_digits(value % MILLION);
+        self.groups(three_groups(value));
     }
 
     #[inline(always)]
@@ -88,12 +103,26 @@ impl Room<'_> {
 
     #[inline(always)]
     fn long_decimal(&mut self, value: u64) {
-        if value < BILLION {
-            self.first_digits(value / MILLION);
-            self.six_digits(value % MILLION);
+        let (top, billions) = (value / (BILLION * BILLION), value / BILLION);
+        let lowest = value - billions * BILLION;
+        if top > 0 {
+            self.first_digits(top);
+            self.nine_digits(billions - top * BILLION);
         } else {
-            self.decimal(value / BILLION);
-            self.nine_digits(value % BILLION);
+            match three_groups(if billions > 0 { billions } else { lowest }) {
+                [0, 0, first] => self.first_digits(first),
+                [0, first, second] => {
+                    self.first_digits(first);
+                    self.groups([second]);
+                }
+                [first, rest @ ..] => {
+                    self.first_digits(first);
+                    self.groups(rest);
+                }
+            }
+        }
+        if billions > 0 {
+            self.nine_digits(lowest);
         }
     }
 

@@ -7,14 +7,14 @@ impl Text {
     #[inline(always)]
     pub fn any_since(&self, start: usize, special: impl Fn(u8) -> bool) -> bool {
         let text = self.since(start);
-        let any = |bytes: &[u8]| bytes.iter().fold(false, |found, byte| found | special(*byte));
-        match text.last_chunk::<16>() {
-            Some(last) => {
-                let whole = text.as_chunks::<16>().0.iter();
-                whole.fold(any(last), |found, chunk| found | any(chunk))
-            }
-            None => any(text),
+        let Some(last) = text.last_chunk::<16>() else {
+            return text.iter().any(|byte| special(*byte));
+        };
+        let mut found = any_of(last, &special);
+        for chunk in text.as_chunks().0 {
+            found |= any_of(chunk, &special);
         }
+        found
     }
 
     /// Rewrites control characters and invalid UTF-8 since `start` as `\xNN`. Tabs stay, and each
@@ -49,6 +49,15 @@ impl Text {
             self.hex_padded((*byte).into(), 2);
         }
     }
+}
+
+#[inline(always)]
+fn any_of(bytes: &[u8; 16], special: &impl Fn(u8) -> bool) -> bool {
+    let mut found = false;
+    for byte in bytes {
+        found |= special(*byte);
+    }
+    found
 }
 
 /// Text from a trace as one line that is safe to show.

@@ -28,7 +28,7 @@ struct TypeParts<'a> {
     /// The event's name, and the start of `fields`.
     head: Piece,
     /// Each with its key, and before that a comma if it needs one.
-    fields: Vec<(Piece, &'a FieldKind)>,
+    fields: Vec<(Piece, FieldKind)>,
     message: &'a dyn Message,
 }
 
@@ -51,7 +51,7 @@ impl<'a> JsonLines<'a> {
             (self.timeline.event_name(event.type_id), self.timeline.event_type(event.type_id));
         let fields = event_type.fields.iter().enumerate().map(|(index, field)| {
             let comma = if index == 0 { "" } else { "," };
-            (Piece::new(format!("{comma}{}:", json!(field.name))), &field.kind)
+            (Piece::new(format!("{comma}{}:", json!(field.name))), field.kind.clone())
         });
         TypeParts {
             head: Piece::new(format!(r#","event":{},"fields":{{"#, json!(name.to_string()))),

@@ -179,9 +179,23 @@ impl Arguments {
     #[inline]
     fn write(&self, kernel: &Kernel, function: u64, payload: &[u8], out: &mut Text) -> Option<()> {
         let (word, order) = (kernel.abi.word, kernel.abi.order);
-        let bytes =
-            self.registers?.read(payload)?.get(..SAVED_ARGUMENTS * usize::from(word.size()))?;
-        let registers = IntList { bytes, int: word, order };
+        let bytes = self
+            .registers
+            .as_ref()?
+            .read(payload)?
+            .get(..SAVED_ARGUMENTS * usize::from(word.size()))?;
+        self.write_registers(kernel, function, IntList { bytes, int: word, order }, out);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn write_registers(
+        &self,
+        kernel: &Kernel,
+        function: u64,
+        registers: IntList<'_>,
+        out: &mut Text,
+    ) {
         out.push(b'(');
         match self.parameters(kernel, function) {
             Some(parameters) => write_named(parameters, registers, out),
@@ -196,7 +210,6 @@ impl Arguments {
             }
         }
         out.push(b')');
-        Some(())
     }
 
     fn parameters(&self, kernel: &Kernel, function: u64) -> Option<&[Parameter]> {
