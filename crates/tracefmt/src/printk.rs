@@ -11,6 +11,7 @@ use crate::{Kernel, Spelling};
 #[derive(Default)]
 pub struct PrintkFormats {
     strings: FxHashMap<u64, Entry>,
+    addresses: Vec<u64>,
 }
 
 struct Entry {
@@ -33,7 +34,9 @@ impl PrintkFormats {
             };
             Some((u64::from_str_radix(address, 16).ok()?, entry))
         });
-        Self { strings: strings.collect() }
+        let strings: Vec<_> = strings.collect();
+        let addresses = strings.iter().map(|(address, _)| *address).collect();
+        Self { strings: strings.into_iter().collect(), addresses }
     }
 
     pub fn string(&self, address: u64) -> Option<&[u8]> {
@@ -45,9 +48,9 @@ impl PrintkFormats {
         self.strings.get(&address).map(|entry| &*entry.listed)
     }
 
-    /// In rising order.
+    /// In rising order, and each as often as the file lists it.
     pub fn addresses(&self) -> Vec<u64> {
-        let mut addresses: Vec<_> = self.strings.keys().copied().collect();
+        let mut addresses = self.addresses.clone();
         addresses.sort_unstable();
         addresses
     }

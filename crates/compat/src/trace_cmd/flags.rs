@@ -46,11 +46,8 @@ pub struct ReportFlags {
     #[arg(short = 'r', value_name = "REGEX")]
     pub(super) raw_events: Vec<String>,
     /// Do not reword any event as trace-cmd's plugins do
-    #[arg(short = 'N')]
+    #[arg(short = 'N', visible_short_alias = 'L')]
     pub(super) no_plugins: bool,
-    /// The same as -N, but keep the layout of calls
-    #[arg(short = 'L')]
-    pub(super) no_system_plugins: bool,
     /// Do not reword these events
     #[arg(short = 'n', value_name = "REGEX")]
     pub(super) plain_events: Vec<String>,

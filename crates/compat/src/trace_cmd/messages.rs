@@ -50,8 +50,6 @@ pub(super) fn writer(
 pub(super) enum Wording {
     RawFields,
     PrintFormat,
-    /// Only the layout of calls, which is part of trace-cmd itself.
-    BuiltIn,
     Plugins,
 }
 
@@ -67,9 +65,7 @@ impl Wordings {
         let is_in = |list: &[Regex]| list.iter().any(|regex| matches_either_part(regex, name));
         match self.default {
             _ if is_in(&self.raw_events) => Wording::RawFields,
-            Wording::BuiltIn | Wording::Plugins if is_in(&self.plain_events) => {
-                Wording::PrintFormat
-            }
+            Wording::Plugins if is_in(&self.plain_events) => Wording::PrintFormat,
             default => default,
         }
     }
@@ -78,7 +74,6 @@ impl Wordings {
         let reworded = match self.of(name) {
             Wording::RawFields => Some(raw_fields(format, kernel)),
             Wording::PrintFormat => None,
-            Wording::BuiltIn => plugins::built_in(format, kernel, self.options),
             Wording::Plugins => plugins::plugin(format, kernel, self.options),
         };
         reworded.unwrap_or_else(|| by_print_format(format, kernel))

@@ -87,10 +87,9 @@ impl<'a> Report<'a> {
             patterns.iter().map(|pattern| compile_whole(pattern)).collect::<Result<_, _>>()
         };
         let wordings = Wordings {
-            default: match (flags.raw, flags.no_plugins, flags.no_system_plugins) {
-                (true, ..) => Wording::RawFields,
-                (_, true, _) => Wording::PrintFormat,
-                (.., true) => Wording::BuiltIn,
+            default: match (flags.raw, flags.no_plugins) {
+                (true, _) => Wording::RawFields,
+                (_, true) => Wording::PrintFormat,
                 _ => Wording::Plugins,
             },
             raw_events: patterns(&flags.raw_events)?,

@@ -281,9 +281,7 @@ impl<'a> TypeRule<'a> {
         let int = |name| Some(event_type.field(name)?.kind.as_int()?.unsigned());
         let kind = || match (key, &event_type.role) {
             (_, Role::CallExit(exit)) => Some(Kind::Exit(exit)),
-            (("ftrace", "funcgraph_entry"), _)
-                if matches!(wording, Wording::BuiltIn | Wording::Plugins) =>
-            {
+            (("ftrace", "funcgraph_entry"), _) if wording == Wording::Plugins => {
                 Some(Kind::Entry { function: int("func")? })
             }
             (("ftrace", "function" | "func_repeats"), _)

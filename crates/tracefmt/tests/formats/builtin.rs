@@ -305,6 +305,6 @@ fn the_context_column() {
         ("6.13", 0x02, 0x00, ".l..."),
     ] {
         let column = ContextColumn::as_kernel(&release(LE64, version));
-        assert_eq!(text(|out| column.write(&[0, 0, flags, count], out)), expected);
+        assert_eq!(text(|out| column.write(&[0, 0, flags, count], &mut out.room())), expected);
     }
 }

@@ -1,22 +1,11 @@
 //! The function tracer, and stack traces.
 
 use tracemill_model::{IntList, Text};
-use tracemill_tracefmt::{Kernel, Spelling};
+use tracemill_tracefmt::Kernel;
 
 use super::{PluginOptions, Subject};
 use crate::trace_cmd::messages::{Detail, Writer, writer};
-use crate::trace_cmd::spelling::{USUAL, find_symbol, write_name};
-
-pub(super) fn with_parent(subject: Subject<'_>) -> Option<Writer> {
-    let (function, parent) = (subject.int("ip")?, subject.int("parent_ip")?);
-    let name = subject.memoised(|kernel, address, out| USUAL.symbol(kernel, address, false, out));
-    Some(writer(move |line, scratch, out| {
-        name.write(function.read(line.payload)?, &mut scratch.memo, out);
-        out.extend(b" <-- ");
-        name.write(parent.read(line.payload)?, &mut scratch.memo, out);
-        Some(())
-    }))
-}
+use crate::trace_cmd::spelling::{find_symbol, write_name};
 
 pub(super) fn call(subject: Subject<'_>, options: PluginOptions) -> Option<Writer> {
     let (function, parent) = (subject.int("ip")?, subject.int("parent_ip")?);

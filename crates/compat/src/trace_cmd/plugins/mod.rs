@@ -97,20 +97,6 @@ impl Subject<'_> {
     }
 }
 
-pub(super) fn built_in(
-    format: &Format,
-    kernel: &Arc<Kernel>,
-    options: PluginOptions,
-) -> Option<Writer> {
-    let subject = Subject { format, kernel };
-    match (format.system.as_str(), format.name.as_str()) {
-        ("ftrace", "function") => function::with_parent(subject),
-        ("ftrace", "funcgraph_entry") => graph::entry(subject, options),
-        ("ftrace", "funcgraph_exit") => graph::exit(subject, options),
-        _ => None,
-    }
-}
-
 pub(super) fn plugin(
     format: &Format,
     kernel: &Arc<Kernel>,
@@ -119,6 +105,8 @@ pub(super) fn plugin(
     let subject = Subject { format, kernel };
     match (format.system.as_str(), format.name.as_str()) {
         ("ftrace", "function" | "func_repeats") => function::call(subject, options),
+        ("ftrace", "funcgraph_entry") => graph::entry(subject, options),
+        ("ftrace", "funcgraph_exit") => graph::exit(subject, options),
         ("ftrace", "kernel_stack") => function::stack(subject, options),
         ("ftrace", "raw_data") => others::raw_data(subject),
         ("sched", "sched_switch") => sched::switch(subject),
@@ -139,6 +127,6 @@ pub(super) fn plugin(
         ) => others::call_site(subject),
         ("tlb", "tlb_flush") => others::tlb_flush(subject),
         ("syscalls", "sys_enter_futex") => others::futex(subject),
-        _ => built_in(format, kernel, options),
+        _ => None,
     }
 }
