@@ -27,8 +27,9 @@ pub(super) fn raw_fields(format: &Format, kernel: &Arc<Kernel>) -> Writer {
         let mut indexes =
             next.into_iter().flat_map(|next| (next..placeholders.len()).chain(0..next));
         let found = indexes.find(|index| {
-            field.storage == Storage::Scalar
-                && placeholders[*index].field.as_ref() == Some(&field.name)
+            let Placeholder { field: name, conversion, .. } = &placeholders[*index];
+            (field.storage == Storage::Scalar || conversion.ends_with('s'))
+                && name.as_ref() == Some(&field.name)
         });
         if let Some(index) = found {
             next = Some(index + 1).filter(|next| *next < placeholders.len() || !tail.is_empty());
