@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+"""Measures speed and memory, and prints the tables of docs/performance.md.
+
+Run it on a quiet machine, after `cargo build --release --workspace`.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+RELEASE = Path(__file__).resolve().parent.parent / "target" / "release"
+TRACEMILL = str(RELEASE / "tracemill")
+MIB = 1 << 20
+
+# CPUs, events on each, and compression.
+GENERATED = [
+    (4, 1_000_000, "zstd"),
+    (4, 10_000_000, "zstd"),
+    (128, 312_500, "zstd"),
+    (1024, 39_000, "zstd"),
+    (1, 110_000_000, "none"),
+]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_bytes: int
+    read_bytes: int
+
+
+def measure(command: list[str]) -> Cost:
+    start = time.perf_counter()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    # The counts in /proc go when the child is reaped.
+    os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+    seconds = time.perf_counter() - start
+    read_bytes = int(Path(f"/proc/{child.pid}/io").read_text().split()[1])
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{shlex.join(command)} failed")
+    return Cost(seconds, usage.ru_maxrss * 1024, read_bytes)
+
+
+def seconds_to_first_event(trace: Path) -> float:
+    start = time.perf_counter()
+    with subprocess.Popen([TRACEMILL, "print", trace], stdout=subprocess.PIPE) as child:
+        assert child.stdout
+        child.stdout.readline()
+        return time.perf_counter() - start
+
+
+def share_read_for_window(trace: Path, first: int, last: int) -> float:
+    """The part of the file that is read to print a millisecond from its middle."""
+    middle = (first + last) // 2
+    window = ["--from", f"{middle}ns", "--to", f"{middle + 1_000_000}ns"]
+    return measure([TRACEMILL, "print", *window, str(trace)]).read_bytes / trace.stat().st_size
+
+
+def row(name: str, trace: Path, reference: list[str], rounds: int) -> dict[str, str]:
+    info = json.loads(subprocess.check_output([TRACEMILL, "info", "--json", trace]))
+    commands = {
+        "report": [TRACEMILL, "-j2", "trace-cmd", "report"],
+        "one thread": [TRACEMILL, "-j1", "trace-cmd", "report"],
+        "text": [TRACEMILL, "-j2", "print"],
+        "JSON": [TRACEMILL, "-j2", "print", "--format", "json"],
+    }
+    # The commands take turns, so that a slow spell of the machine falls on all alike.
+    if reference:
+        commands["trace-cmd"] = [*reference, "report"]
+    runs = [
+        {label: measure([*command, str(trace)]) for label, command in commands.items()}
+        for _ in range(rounds)
+    ]
+
+    def ratio(label: str) -> str:
+        ratios = [run[label].seconds / run["report"].seconds for run in runs if label in run]
+        return f"{statistics.median(ratios):.2f}×" if ratios else ""
+
+    peak = max(cost.peak_bytes for run in runs for key, cost in run.items() if key != "trace-cmd")
+    first_line = statistics.median(seconds_to_first_event(trace) for _ in range(rounds))
+    return {
+        "trace": name,
+        "events": f"{info['events'] / 1e6:.1f} M",
+        "file": f"{trace.stat().st_size / MIB:,.0f} MiB",
+        "report": f"{statistics.median(run['report'].seconds for run in runs):.2f} s",
+        **{label: ratio(label) for label in ("trace-cmd", "one thread", "text", "JSON")},
+        "peak": f"{peak / MIB:.0f} MiB",
+        "first line": f"{first_line * 1000:.0f} ms",
+        "window": f"{share_read_for_window(trace, info['first'], info['last']):.2%}",
+    }
+
+
+def generated_traces() -> Iterator[tuple[str, Path]]:
+    """Each trace is deleted before the next is made."""
+    for cpus, events, compression in GENERATED:
+        with tempfile.TemporaryDirectory() as folder:
+            trace = Path(folder) / "trace.dat"
+            shape = [f"--cpus={cpus}", f"--events-per-cpu={events}", f"--compression={compression}"]
+            subprocess.run([RELEASE / "generate", trace, *shape], check=True)
+            os.sync()
+            yield f"generated, CPUs: {cpus}", trace
+
+
+def print_table(rows: Iterable[dict[str, str]]) -> None:
+    for index, cells in enumerate(rows):
+        if index == 0:
+            print("|", " | ".join(cells), "|")
+            print("|---" + "|--:" * (len(cells) - 1) + "|")
+        print("|", " | ".join(cells.values()), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "traces", nargs="*", type=Path, help="default: generated ones, which need 5 GiB in $TMPDIR"
+    )
+    parser.add_argument(
+        "--reference", type=shlex.split, default=[], help="the command that runs the real trace-cmd"
+    )
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    traces = [(str(path), path) for path in options.traces] or generated_traces()
+    print_table(row(name, path, options.reference, options.rounds) for name, path in traces)
+
+
+if __name__ == "__main__":
+    main()
