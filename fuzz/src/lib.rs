@@ -20,21 +20,18 @@ pub fn open(file: &[u8]) -> Option<Timeline> {
 
 /// Does what `info`, `print --format json` and `print` do.
 pub fn print(timeline: &Timeline, selection: &Selection) {
-    fn run<'a>(selector: &'a Selector<'a>) -> Run<'a> {
-        let (timeline, scope) = (selector.timeline, selector.scope(None));
-        Run { timeline, scope, threads: NonZeroUsize::MIN, progress: &|_| {} }
-    }
+    let select = || Selector::new(timeline, selection);
+    let (Ok(single), Ok(mut paired)) = (select(), select()) else { return };
+    let (scope, threads) = (single.scope(None), NonZeroUsize::MIN);
+    let (run, out) = (Run { timeline, scope, threads, progress: &|_| {} }, &mut io::sink());
 
-    let Ok(mut selector) = Selector::new(timeline, selection) else { return };
-    let mut census = Census::new(&selector);
-    run(&selector).feed(&mut census);
+    let mut census = Census::new(&single);
+    run.feed(&mut census);
     let info = Info { timeline, census: Some(&census) };
     _ = (info.to_string(), info.to_json());
-    let out = &mut io::sink();
-    run(&selector).write(&mut Listing::new(&selector), &JsonLines::new(timeline), out).unwrap();
-    selector.pair_calls();
-    let lines = TextLines::new(timeline, true);
-    run(&selector).write(&mut Listing::new(&selector), &lines, out).unwrap();
+    run.write(&mut Listing::new(&single), &JsonLines::new(timeline), out).unwrap();
+    paired.pair_calls();
+    run.write(&mut Listing::new(&paired), &TextLines::new(timeline, true), out).unwrap();
 }
 
 /// Does what `trace-cmd report` does.
