@@ -21,7 +21,9 @@ const MOST_WORKERS: usize = 32;
 /// How many batches, and at least how many blocks, may be under way for each worker.
 const AHEAD_PER_WORKER: usize = 2;
 /// A worker with nothing else to do scans this far ahead, as one stream can be scanned by only one.
-const SCANNED_BYTES: usize = 6 << 20;
+const SCANNED_BYTES: usize = 14 << 20;
+/// Together about 100 µs.
+const MOST_YIELDS: u32 = 200;
 /// After this many blocks, a batch that is not full is rendered anyway.
 const HURRY_AFTER_BLOCKS: u64 = 64;
 
@@ -188,7 +190,7 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
             }
         }
 
-        let (_leave, mut scratch) = (Leave(self), Scratch::default());
+        let (_leave, mut scratch, mut yields) = (Leave(self), Scratch::default(), 0);
         scratch.memo = Memo::with_room();
         let state = &mut self.state.lock();
         while state.outcome.is_none() && !(state.is_ordered && state.written == state.batches) {
@@ -200,14 +202,25 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
                 .or_else(|| self.order(state))
                 .or_else(|| self.scan(state));
             match step {
-                Some(()) => _ = self.changed.notify_one(),
-                None => {
-                    state.idle_workers += 1;
-                    self.changed.wait(state);
-                    state.idle_workers -= 1;
+                Some(()) => {
+                    yields = 0;
+                    self.changed.notify_one();
                 }
+                None => self.wait(state, &mut yields),
             }
         }
+    }
+
+    /// A batch is ordered in less time than a thread takes to wake, so one worker stays up for it.
+    fn wait(&self, state: &mut Guard<'_, 'a, S>, yields: &mut u32) {
+        state.idle_workers += 1;
+        if state.idle_workers == 1 && state.orderer.is_none() && *yields < MOST_YIELDS {
+            *yields += 1;
+            MutexGuard::unlocked(state, thread::yield_now);
+        } else {
+            self.changed.wait(state);
+        }
+        state.idle_workers -= 1;
     }
 
     // Each step returns `None` if it is not ready to be taken.
