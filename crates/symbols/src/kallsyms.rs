@@ -194,7 +194,7 @@ impl<'a> Symbol<'a> {
 /// Parses `ADDRESS KIND NAME[\t[MODULE]]`, which starts at `start` in the file.
 #[inline]
 fn parse_line(line: &[u8], start: usize) -> Option<Entry> {
-    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    let line = line.trim_ascii_end();
     let (address, digits) = parse_address(line)?;
     let [b' ', kind, b' ', rest @ ..] = line.get(digits..)? else { return None };
     if address == 0 || matches!(kind, b'a' | b'A') || matches!(rest, [] | [b'$', ..]) {
