@@ -22,7 +22,6 @@ const ENDED: Key = Key { time: u64::MAX, lane: usize::MAX };
 
 /// One stream's place in the merge.
 struct Lane {
-    stream: usize,
     block: Block,
     next: usize,
     has_more: bool,
@@ -56,13 +55,13 @@ pub(crate) enum Stop {
 }
 
 impl Merge {
-    pub fn new(streams: &[usize]) -> Self {
-        let lane = |&stream| Lane { stream, block: Block::default(), next: 0, has_more: true };
+    pub fn new(streams: usize) -> Self {
+        let lane = |_| Lane { block: Block::default(), next: 0, has_more: true };
         Self {
-            lanes: streams.iter().map(lane).collect(),
-            tree: vec![[ENDED; 2]; streams.len()],
+            lanes: (0..streams).map(lane).collect(),
+            tree: vec![[ENDED; 2]; streams],
             least: ENDED,
-            starved: (0..streams.len()).rev().collect(),
+            starved: (0..streams).rev().collect(),
         }
     }
 
@@ -88,13 +87,13 @@ impl Merge {
         loop {
             let index = self.least.lane;
             let Some(lane) = self.lanes.get_mut(index) else { return Some(Stop::Ended) };
-            let (rival, Lane { stream, block, .. }) = (earliest_rival(&self.tree, index), &*lane);
+            let (rival, block) = (earliest_rival(&self.tree, index), &lane.block);
             let mut stubs = &block.stubs[lane.next..];
             let mut goes_on = true;
             while let [stub, rest @ ..] = stubs {
                 goes_on = take(match stub.is_gap().then(|| block.gap(stub)).flatten() {
-                    Some(gap) => Item::Gap { stream: *stream, gap },
-                    None => Item::Event(Event::new(*stream, stub, &block.bytes)),
+                    Some(gap) => Item::Gap { stream: index, gap },
+                    None => Item::Event(Event::new(index, stub, &block.bytes)),
                 });
                 stubs = rest;
                 if !goes_on || rest.first().is_some_and(|next| next.time >= rival) {
@@ -155,7 +154,7 @@ pub fn visit(
 ) -> Faults {
     let mut scanners: Vec<_> = timeline.scanners(scope).collect();
     let (mut merge, mut block, mut faults) =
-        (Merge::new(&scope.streams), Block::default(), Faults::default());
+        (Merge::new(scanners.len()), Block::default(), Faults::default());
     while let Some(Stop::Starved(lane)) = merge.drain(&mut take) {
         let has_more = scanners[lane].scan(&mut block);
         faults.extend(block.faults.drain(..));
@@ -189,7 +188,7 @@ mod tests {
                 blocks.push(deltas.iter().map(block).collect::<Vec<_>>().into_iter());
             }
             expected.sort();
-            let (mut merge, mut merged) = (Merge::new(&(0..lanes.len()).collect::<Vec<_>>()), Vec::new());
+            let (mut merge, mut merged) = (Merge::new(lanes.len()), Vec::new());
             loop {
                 let stop = merge.drain(|item| {
                     let Item::Event(event) = item else { unreachable!() };

@@ -69,9 +69,13 @@ impl Moment {
 
     pub(crate) fn resolve(self, timeline: &Timeline) -> Result<u64, &'static str> {
         let streams = 0..timeline.streams().len();
-        let amount = if streams.is_empty()
-            || timeline.streams().any(|stream| stream.clock.unit == TimeUnit::Nanoseconds)
-        {
+        let has = |unit| timeline.streams().any(|stream| stream.clock.unit == unit);
+        if has(TimeUnit::Ticks) && has(TimeUnit::Nanoseconds) {
+            return Err(
+                "some of this trace's clocks tell time and others count ticks, so no range fits all; `tracemill info` lists them",
+            );
+        }
+        let amount = if !has(TimeUnit::Ticks) {
             self.nanoseconds
                 .ok_or("this trace's clock tells time; if these are nanoseconds, add ns")?
         } else {

@@ -56,7 +56,7 @@ impl Run<'_> {
         out: &mut (dyn io::Write + Send),
     ) -> io::Result<Faults> {
         let workers = self.threads.get().min(MOST_WORKERS);
-        let lanes = self.scope.streams.len();
+        let lanes = self.timeline.streams().len();
         let state = State {
             scanners: self.timeline.scanners(&self.scope).map(Some).collect(),
             to_scan: (0..lanes).map(|lane| Reverse((None, lane))).collect(),
@@ -66,7 +66,7 @@ impl Run<'_> {
             idle_workers: 0,
             starved: None,
             orderer: Some(Box::new(Orderer {
-                merge: Merge::new(&self.scope.streams),
+                merge: Merge::new(lanes),
                 sequencer,
                 queue: Queue::default(),
                 blocks: 0,

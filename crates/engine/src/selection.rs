@@ -1,7 +1,7 @@
 //! Which events a command is about. Every native command shares this.
 
 use globset::{GlobBuilder, GlobMatcher};
-use tracemill_model::{Block, EventName, Gap, Role, TypeId, printable};
+use tracemill_model::{EventName, Gap, Role, TypeId, printable};
 
 use crate::filter::{Expression, Facts, Predicate, TextGlob};
 use crate::suggest::did_you_mean;
@@ -110,29 +110,22 @@ impl<'a> Selector<'a> {
     }
 
     /// Makes a listing show a leaf call as one line.
-    ///
-    /// A call may return on any CPU, so all must then be read. If only some are selected, that is
-    /// done only if they begin with calls.
     pub fn pair_calls(&mut self) {
-        let is_call = |id| matches!(self.rule(id).role, Role::CallEntry(_) | Role::CallExit(_));
-        let mut block = Block::default();
-        self.pairs_calls = self.streams.iter().all(|(_, is_selected)| *is_selected)
-            || self.timeline.scanners(&self.scope(None)).any(|mut scanner| {
-                scanner.scan(&mut block);
-                block.stubs.iter().any(|stub| !stub.is_gap() && is_call(stub.type_id))
-            });
+        self.pairs_calls = true;
     }
 
     /// What has to be read. `is_needed` is [`Selector::is_needed`], or `None` to scan everything.
+    ///
+    /// A task may be named, and a call may return, on any CPU, so all are read. A selection by name
+    /// also needs all that came before.
     pub fn scope<'s>(
         &self,
         is_needed: Option<&'s (dyn Fn(Event<'_>) -> bool + Sync)>,
     ) -> Scope<'s> {
+        let is_by_name =
+            !self.comms.is_empty() || self.conditions.iter().any(Expression::uses_comm);
         Scope {
-            streams: (0..self.streams.len())
-                .filter(|stream| self.pairs_calls || self.streams[*stream].1)
-                .collect(),
-            from: self.from,
+            from: if is_by_name { 0 } else { self.from },
             to: self.to,
             is_needed: is_needed.filter(|_| !self.selects_all),
         }

@@ -1,9 +1,8 @@
 //! What each task is called at each moment.
 
-use rustc_hash::FxHashMap;
-use tracemill_model::{Source, Stub, TaskNaming, until_nul};
+use tracemill_model::{Evidence, Source, Stub, TaskNaming, until_nul};
 
-use crate::Event;
+use crate::{Event, PerTask};
 
 /// Linux keeps 15 bytes of a task's name.
 const KERNEL_LEN: usize = 15;
@@ -12,7 +11,7 @@ const ROOM: usize = 31;
 const SPECIAL: u8 = 0x80;
 
 /// A name that travels by value, so that rendering needs no table that changes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct TaskName {
     /// The name, zeros, and last its length plus one; or all zeros if it is not known.
     bytes: [u8; ROOM + 1],
@@ -49,26 +48,27 @@ impl TaskName {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Task {
     name: TaskName,
-    is_first_hand: bool,
+    evidence: Evidence,
 }
 
 /// The tasks of one source. The names that it saved at the end hold until an event says better.
-pub(crate) struct Tasks(FxHashMap<i32, Task>);
+pub(crate) struct Tasks(PerTask<Task>);
 
 impl Tasks {
     pub fn new(source: &dyn Source) -> Self {
         let saved =
             source.saved_task_names().iter().rev().map(|(tid, name)| (*tid, until_nul(name)));
-        let task = |(tid, name)| (tid, Task { name: TaskName::new(name), is_first_hand: false });
+        let task =
+            |(tid, name)| (tid, Task { name: TaskName::new(name), evidence: Evidence::Saved });
         Self(saved.chain([(0, &b"<idle>"[..])]).map(task).collect())
     }
 
     #[inline(always)]
     pub fn name(&self, tid: i32) -> TaskName {
-        self.0.get(&tid).map(|task| task.name).unwrap_or_default()
+        self.0.get(tid).map(|task| task.name).unwrap_or_default()
     }
 
     /// Learns from an event, and returns the name of the task that it happened in.
@@ -98,12 +98,15 @@ impl Tasks {
             name = name.rsplit(|byte| *byte == b'/').next()?;
             name = &name[..name.len().min(KERNEL_LEN)];
         }
-        let task = self.0.entry(tid).or_default();
-        if !(naming.is_hearsay && task.is_first_hand) {
-            task.is_first_hand = !naming.is_hearsay;
-            if task.name.get() != Some(name) {
-                task.name = TaskName::new(name);
+        let evidence = naming.evidence;
+        let stays = self.0.get(tid).is_some_and(|task| match (task.evidence, evidence) {
+            (Evidence::Saved, Evidence::Inherited) | (Evidence::FirstHand, Evidence::Hearsay) => {
+                true
             }
+            (known, _) => known == evidence && task.name.get() == Some(name),
+        });
+        if !stays {
+            self.0.set(tid, Task { name: TaskName::new(name), evidence });
         }
         Some(())
     }

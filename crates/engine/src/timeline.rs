@@ -47,7 +47,6 @@ impl<'a> Event<'a> {
 /// The part of a timeline that has to be read.
 #[derive(Clone)]
 pub struct Scope<'a> {
-    pub streams: Vec<usize>,
     pub from: u64,
     pub to: u64,
     /// Is asked during the scan, on any thread, and may only refuse what is surely not needed.
@@ -109,13 +108,13 @@ impl Timeline {
     }
 
     pub fn everything(&self) -> Scope<'static> {
-        Scope { streams: (0..self.streams.len()).collect(), from: 0, to: u64::MAX, is_needed: None }
+        Scope { from: 0, to: u64::MAX, is_needed: None }
     }
 
     pub(crate) fn scanners<'a>(&'a self, scope: &Scope<'a>) -> impl Iterator<Item = Scanner<'a>> {
         let block_size =
-            (WINDOW_BUDGET / scope.streams.len().max(1)).clamp(BLOCK_SIZES.0, BLOCK_SIZES.1);
-        scope.streams.iter().map(move |&stream| Scanner {
+            (WINDOW_BUDGET / self.streams.len().max(1)).clamp(BLOCK_SIZES.0, BLOCK_SIZES.1);
+        (0..self.streams.len()).map(move |stream| Scanner {
             timeline: self,
             stream,
             cursor: None,

@@ -9,10 +9,8 @@ use crate::feed::{Feed, room};
 use crate::page::{BadRecord, PageHeader};
 use crate::trace::CpuData;
 
-/// A page this much later than the next one has a damaged timestamp: about a second.
-const IMPOSSIBLY_LATE: u64 = 1 << 30;
-/// Clocks are set back, but not by 18 minutes for a single page.
-const IMPOSSIBLY_EARLY: u64 = 1 << 40;
+/// A time that is this far out of line with its neighbours is damaged: about a second.
+const IMPOSSIBLY_FAR: u64 = 1 << 30;
 
 pub(crate) struct PageCursor<'a> {
     data: &'a CpuData,
@@ -57,6 +55,8 @@ impl<'a> PageCursor<'a> {
     }
 
     /// Scans the page at `range` of the block, which may be cut short. `offset` is for messages.
+    ///
+    /// `next_time` is the later timestamp of the next two pages, as one may be damaged.
     fn scan(
         &mut self,
         block: &mut Block,
@@ -68,20 +68,38 @@ impl<'a> PageCursor<'a> {
             Ok(header) => header,
             Err(cause) => return self.lose(block, self.data.input.damaged(offset, cause), None),
         };
-        let is_out_of_place = self.is_out_of_place(header.time, next_time);
-        if !is_out_of_place {
-            self.close_gaps(block, &header);
-        }
-        let (first, is_whole) = (block.stubs.len(), header.end <= range.len());
+        let (marks, is_whole) = (block.stubs.len(), header.end <= range.len());
         let page = &block.bytes[range.clone()][..header.end.min(range.len())];
         let base = u32::try_from(range.start).unwrap_or_default();
         let scanned = self.data.format.scan(page, base, &self.catalog.types, &mut block.stubs);
-        if is_out_of_place {
-            let count = block.stubs.drain(first..).count() as u64;
+        // If the next pages are earlier than the last one too, the clock was set back.
+        let before = self.last_time.unwrap_or(0);
+        let next_time = next_time.filter(|next| *next >= before.max(1));
+        let is_late =
+            |time: u64| next_time.is_some_and(|next| time.saturating_sub(next) > IMPOSSIBLY_FAR);
+        let end_time = block.stubs[marks..].last().map_or(header.time, |stub| stub.time);
+        let is_early = next_time.is_some() && before.saturating_sub(end_time) > IMPOSSIBLY_FAR;
+        if is_late(header.time) || (is_early && header.time <= end_time) {
+            let count = block.stubs.drain(marks..).count() as u64;
             let cause = format!("a page's timestamp, {}, is far from its neighbours'", header.time);
             return self.lose(block, self.data.input.damaged(offset, cause), Some(count));
         }
-        if let (Err(BadRecord(at)), true) = (scanned, is_whole) {
+        // The gaps before the page go before its events.
+        let events = block.stubs.len() - marks;
+        self.close_gaps(block, &header);
+        let first = block.stubs.len() - events;
+        block.stubs[marks..].rotate_left(events);
+        if is_late(end_time) {
+            let sound = block.stubs[first..].iter().take_while(|stub| !is_late(stub.time)).count();
+            let count = Some(block.stubs.drain(first + sound..).count() as u64);
+            let cause =
+                format!("a page's events reach {end_time}, long after the next page starts");
+            self.lose(
+                block,
+                self.data.input.damaged(offset, cause),
+                count.filter(|_| scanned.is_ok()),
+            );
+        } else if let (Err(BadRecord(at)), true) = (scanned, is_whole) {
             // The damage may lie well before the place where it shows.
             let sound =
                 block.stubs[first..].iter().take_while(|stub| self.catalog.fits(stub)).count();
@@ -92,14 +110,6 @@ impl<'a> PageCursor<'a> {
             self.open_gap = Some((GapCause::CutOff, None));
         }
         self.accept(block, first, offset);
-    }
-
-    fn is_out_of_place(&self, time: u64, next_time: Option<u64>) -> bool {
-        let before = self.last_time.unwrap_or(0);
-        next_time.filter(|next| *next >= before.max(1)).is_some_and(|next| {
-            time.saturating_sub(next) > IMPOSSIBLY_LATE
-                || before.saturating_sub(time) > IMPOSSIBLY_EARLY
-        })
     }
 
     /// Finishes the stubs from `first` on.
@@ -184,7 +194,8 @@ impl Cursor for PageCursor<'_> {
                     (Some(_), false) => portion.offset,
                 };
                 let end = filled.min(scanned + format.size);
-                let next_time = format.time(&block.bytes[end..filled]);
+                let time = |at| format.time(block.bytes.get(at..filled)?);
+                let next_time = time(end).max(time(end + format.size));
                 self.scan(block, scanned..end, offset, next_time);
                 scanned = end;
             }

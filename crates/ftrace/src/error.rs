@@ -1,7 +1,7 @@
 //! Why nothing of a trace can be read.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tracemill_model::Fault;
 
@@ -27,5 +27,11 @@ impl From<Fault> for OpenError {
             fault,
             "No event can be read; if this file is a copy, copy the original again",
         )
+    }
+}
+
+impl OpenError {
+    pub fn of_file(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |source| Self::Io { path: path.to_owned(), source }
     }
 }

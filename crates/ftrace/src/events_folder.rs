@@ -1,7 +1,7 @@
 //! The event formats in tracefs, or in a copy of its `events` folder.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ impl EventsFolder {
             Some(path.join("events")).filter(|events| events.is_dir()).unwrap_or(path.to_owned());
         let mut formats = Vec::new();
         if root.is_dir() {
-            collect(&root.canonicalize().map_err(failed(&root))?, 2, &mut formats)?;
+            collect(&root.canonicalize().map_err(OpenError::of_file(&root))?, 2, &mut formats)?;
         }
         // The formats do not say which machine they are from, but a pointer's size gives its word's.
         let fields = formats.iter().flat_map(|format| &format.fields);
@@ -39,21 +39,17 @@ impl EventsFolder {
     }
 }
 
-fn failed(path: &Path) -> impl Fn(io::Error) -> OpenError {
-    move |source| OpenError::Io { path: path.to_owned(), source }
-}
-
 /// Finds the `format` files up to `depth` folders down.
 fn collect(folder: &Path, depth: u8, formats: &mut Vec<Format>) -> Result<(), OpenError> {
-    for entry in fs::read_dir(folder).map_err(failed(folder))? {
-        let path: PathBuf = entry.map_err(failed(folder))?.path();
+    for entry in fs::read_dir(folder).map_err(OpenError::of_file(folder))? {
+        let path: PathBuf = entry.map_err(OpenError::of_file(folder))?.path();
         if path.is_dir() && depth > 0 {
             collect(&path, depth - 1, formats)?;
         } else if path.is_file() && path.ends_with("format") {
             let mut text = Vec::new();
             File::open(&path)
                 .and_then(|file| file.take(MAX_FORMAT_SIZE + 1).read_to_end(&mut text))
-                .map_err(failed(&path))?;
+                .map_err(OpenError::of_file(&path))?;
             let name = |folder: Option<&Path>| {
                 folder.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
             };

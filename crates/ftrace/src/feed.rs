@@ -3,6 +3,7 @@
 //! Compressed data is a count and then chunks, each with its packed and its unpacked size. There is
 //! no index, so seeking, like going on after damage, looks for something that unpacks.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use tracemill_input::{Input, as_index};
@@ -18,6 +19,17 @@ const MAX_CHUNK_SIZE: u64 = 32 << 20;
 const MAX_PAGES_IN_LARGER_CHUNK: u64 = 16;
 /// Seeking stops this far before its target, so that the events before it can name the tasks.
 const LEAD_IN: u64 = 64 << 10;
+/// A chunk is given in slices if it is this many times larger than was asked for. It is unpacked anew
+/// for each, as a thousand CPUs cannot each keep a large one.
+const OVERSIZE: usize = 8;
+const MOST_SLICES: usize = 16;
+
+thread_local! {
+    /// A chunk as it is in the file.
+    static PACKED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+    /// One that is given in slices.
+    static UNPACKED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 pub(crate) struct Feed<'a> {
     input: &'a Input,
@@ -25,8 +37,10 @@ pub(crate) struct Feed<'a> {
     compression: Option<Compression>,
     /// What is left to read, by the file's own account.
     rest: Range<u64>,
-    /// Holds a chunk as it is in the file.
-    packed: Vec<u8>,
+    /// How much of the chunk at the start of `rest` has been given.
+    given: usize,
+    /// How many more bytes may be read for chunks that do not unpack. False headers can overlap.
+    patience: u64,
 }
 
 /// What one step of a [`Feed`] gave.
@@ -47,7 +61,8 @@ impl<'a> Feed<'a> {
         if compression.is_some() && !rest.is_empty() {
             rest.start = rest.start.saturating_add(CHUNK_COUNT_SIZE);
         }
-        Self { input, format, compression, rest, packed: Vec::new() }
+        let patience = rest.end.min(input.size()).saturating_sub(rest.start).saturating_mul(8);
+        Self { input, format, compression, rest, given: 0, patience }
     }
 
     pub fn is_done(&self) -> bool {
@@ -64,7 +79,7 @@ impl<'a> Feed<'a> {
         let (len, fault) = match self.compression {
             _ if self.is_done() => (0, None),
             None => self.fill_plain(bytes, at, size),
-            Some(compression) => self.fill_unpacked(compression, bytes, at),
+            Some(compression) => self.fill_unpacked(compression, bytes, at, size),
         };
         Portion { offset, len, fault }
     }
@@ -96,132 +111,176 @@ impl<'a> Feed<'a> {
         compression: Compression,
         bytes: &mut Vec<u8>,
         at: usize,
+        size: usize,
     ) -> (usize, Option<Fault>) {
         let offset = self.rest.start;
-        match self.unpack(compression, offset, bytes, at) {
-            Ok((len, end)) => {
-                self.rest.start = end;
-                (len, None)
+        let given = self.chunk_at(offset).and_then(|chunk| {
+            let len = if self.given == 0 && chunk.size / OVERSIZE <= size {
+                self.unpack(compression, chunk, room(bytes, at, chunk.size))?;
+                chunk.size
+            } else {
+                let slice = size.saturating_mul(OVERSIZE / 2).max(chunk.size / MOST_SLICES);
+                let len = slice
+                    .next_multiple_of(self.format.size)
+                    .min(chunk.size.saturating_sub(self.given));
+                UNPACKED.with_borrow_mut(|whole| {
+                    self.unpack(compression, chunk, room(whole, 0, chunk.size))?;
+                    room(bytes, at, len)
+                        .copy_from_slice(&whole[self.given.min(chunk.size)..][..len]);
+                    Ok::<_, Unusable>(len)
+                })?
+            };
+            self.given += len;
+            if self.given >= chunk.size {
+                (self.rest.start, self.given) = (chunk.offset + chunk.packed_size, 0);
             }
+            Ok(len)
+        });
+        match given {
+            Ok(len) => (len, None),
             Err(Unusable::CutOff { size }) => {
                 bytes.truncate(at);
                 // The error is the cut, which is reported anyway.
-                _ = compression.unpack_prefix(&self.packed, size, bytes);
+                _ = PACKED.with_borrow(|packed| compression.unpack_prefix(packed, size, bytes));
                 (bytes.len() - at, Some(self.cut_off()))
             }
             Err(Unusable::Damaged(cause)) => {
-                let next = self.find_chunk(compression, offset + 1..self.rest.end, bytes, at);
-                self.rest.start = next.unwrap_or(self.rest.end);
-                (
-                    0,
-                    Some(self.input.damaged(
-                        offset,
-                        format!("a compressed chunk of events is unusable: {cause}"),
-                    )),
-                )
+                let next = self.find_chunk(compression, offset + 1..self.rest.end);
+                (self.rest.start, self.given) = (next.map_or(self.rest.end, |(next, _)| next), 0);
+                let cause = format!("a compressed chunk of events is unusable: {cause}");
+                (0, Some(self.input.damaged(offset, cause)))
             }
         }
     }
 
-    /// Returns the chunk's unpacked size, and where it ends.
-    fn unpack(
-        &mut self,
-        compression: Compression,
-        offset: u64,
-        bytes: &mut Vec<u8>,
-        at: usize,
-    ) -> Result<(usize, u64), Unusable> {
+    fn chunk_at(&self, offset: u64) -> Result<Chunk, Unusable> {
         let mut header = [0; 8];
-        self.packed.clear();
         if self.input.read_at(offset, &mut header)? < header.len() {
             return Err(Unusable::CutOff { size: 0 });
         }
         let (packed_size, size) =
             (self.format.order.read(&header[..4]), self.format.order.read(&header[4..]));
         let limit = MAX_CHUNK_SIZE.max(MAX_PAGES_IN_LARGER_CHUNK * self.format.size as u64);
-        let end = offset + CHUNK_HEADER_SIZE + packed_size;
+        let offset = offset + CHUNK_HEADER_SIZE;
         // Some releases left the count out of the data's size.
-        let is_inside = end <= self.rest.end.saturating_add(CHUNK_COUNT_SIZE);
-        if size > limit || !(1..=size + size / 8 + 1024).contains(&packed_size) || !is_inside {
+        let is_inside = offset + packed_size <= self.rest.end.saturating_add(CHUNK_COUNT_SIZE);
+        if size > limit || !could_pack_to(size, packed_size) || !is_inside {
             let cause =
                 format!("its sizes are {packed_size} and {size} bytes, with a limit of {limit}");
             return Err(Unusable::Damaged(cause));
         }
-        let present = packed_size.min(self.input.size().saturating_sub(offset));
-        self.packed.resize(as_index(present), 0);
-        let len = self.input.read_at(offset + CHUNK_HEADER_SIZE, &mut self.packed)?;
-        if (len as u64) < packed_size {
-            self.packed.truncate(len);
-            return Err(Unusable::CutOff { size });
-        }
-        let size = as_index(size);
-        match compression.unpack(&self.packed, room(bytes, at, size)) {
-            Ok(()) => Ok((size, end)),
-            Err(error) => Err(Unusable::Damaged(error.to_string())),
-        }
+        Ok(Chunk { offset, packed_size, size: as_index(size) })
     }
 
-    /// The first chunk that starts in `range` and unpacks, which it leaves in `bytes` from `at` on.
-    fn find_chunk(
+    fn unpack(
         &mut self,
         compression: Compression,
-        range: Range<u64>,
-        bytes: &mut Vec<u8>,
-        at: usize,
-    ) -> Option<u64> {
+        chunk: Chunk,
+        out: &mut [u8],
+    ) -> Result<(), Unusable> {
+        let present = chunk.packed_size.min(self.input.size().saturating_sub(chunk.offset));
+        if present > self.patience {
+            return Err(Unusable::Damaged("it lies among too many false ones".to_owned()));
+        }
+        let unpacked = PACKED.with_borrow_mut(|packed| {
+            packed.resize(as_index(present), 0);
+            let len = self.input.read_at(chunk.offset, packed)?;
+            if (len as u64) < chunk.packed_size {
+                packed.truncate(len);
+                return Err(Unusable::CutOff { size: chunk.size as u64 });
+            }
+            compression.unpack(packed, out).map_err(|error| Unusable::Damaged(error.to_string()))
+        });
+        unpacked.inspect_err(|_| self.patience -= present)
+    }
+
+    /// Leaves the chunk at `offset` in [`UNPACKED`], and returns its size.
+    fn try_chunk(&mut self, compression: Compression, offset: u64) -> Option<usize> {
+        let chunk = self.chunk_at(offset).ok()?;
+        let unpack = |whole: &mut _| self.unpack(compression, chunk, room(whole, 0, chunk.size));
+        UNPACKED.with_borrow_mut(unpack).ok().map(|()| chunk.size)
+    }
+
+    /// The first chunk that starts in `range` and unpacks.
+    fn find_chunk(&mut self, compression: Compression, range: Range<u64>) -> Option<(u64, usize)> {
         let mut start = range.start;
         loop {
             let after_header = start.saturating_add(CHUNK_HEADER_SIZE);
             let offset =
                 self.input.find(compression.magic(), after_header, range.end)? - CHUNK_HEADER_SIZE;
-            if self.unpack(compression, offset, bytes, at).is_ok_and(|(len, _)| len > 0) {
-                return Some(offset);
+            if let Some(size @ 1..) = self.try_chunk(compression, offset) {
+                return Some((offset, size));
             }
             start = offset + 1;
         }
     }
 
     /// Skips pages whose timestamps, and those of the pages soon after them, are `too_early`.
+    ///
+    /// Stopping too soon only costs time, so a timestamp that is out of order counts as late.
     pub fn seek(&mut self, too_early: impl Fn(u64) -> bool) {
-        let mut bytes = Vec::new();
-        if let Some(compression) = self.compression {
-            // If pages straddle chunks, only counting from the start tells where they begin.
-            let first = self.unpack(compression, self.rest.start, &mut bytes, 0);
-            if !first.is_ok_and(|(len, _)| len % self.format.size == 0) {
-                return;
-            }
+        let mut start = self.rest.start;
+        // If pages straddle chunks, only counting from the start tells where they begin.
+        if let Some(compression) = self.compression
+            && self.try_chunk(compression, start).is_none_or(|size| size % self.format.size != 0)
+        {
+            return;
         }
-        let (mut start, mut early, mut late) =
-            (self.rest.start, self.rest.start, self.rest.end.min(self.input.size()));
+        let (mut early, mut late) = (start, self.rest.end.min(self.input.size()));
+        let mut early_time = self.page_in(early..late).map_or(0, |(_, time)| time);
         while late.saturating_sub(early) > LEAD_IN {
             let middle = early + (late - early) / 2;
-            match self.page_in(middle..late, &mut bytes) {
-                Some((offset, time)) if too_early(time) => early = offset,
+            match self.page_in(middle..late) {
+                Some((offset, time)) if time >= early_time && too_early(time) => {
+                    (early, early_time) = (offset, time);
+                }
                 _ => late = middle,
             }
         }
         let lead_in = early.saturating_sub(LEAD_IN).max(start)..early + 1;
         if lead_in.start > start {
-            start = self.page_in(lead_in, &mut bytes).map_or(early, |(offset, _)| offset);
+            start = self.page_in(lead_in).map_or(early, |(offset, _)| offset);
         }
         self.rest.start = start;
     }
 
-    /// The offset and timestamp of the first page or chunk that starts in `range`.
-    fn page_in(&mut self, range: Range<u64>, bytes: &mut Vec<u8>) -> Option<(u64, u64)> {
-        let offset = match self.compression {
-            Some(compression) => self.find_chunk(compression, range, bytes, 0)?,
+    /// The offset of the first page or chunk that starts in `range`, and the later timestamp of two
+    /// pages there, as one may be damaged.
+    fn page_in(&mut self, range: Range<u64>) -> Option<(u64, u64)> {
+        let format = self.format;
+        let (offset, times) = match self.compression {
+            Some(compression) => {
+                let (offset, size) = self.find_chunk(compression, range)?;
+                let time = |at| UNPACKED.with_borrow(|whole| format.time(whole.get(at..size)?));
+                (offset, [0, format.size].map(time))
+            }
             None => {
-                let skipped =
-                    (range.start - self.rest.start).next_multiple_of(self.format.size as u64);
+                let skipped = (range.start - self.rest.start).next_multiple_of(format.size as u64);
                 let offset =
                     Some(self.rest.start + skipped).filter(|offset| range.contains(offset))?;
-                self.input.read_at(offset, room(bytes, 0, self.format.header_size())).ok()?;
-                offset
+                let time = |at| {
+                    let mut stamp = [0; 8];
+                    let len = self.input.read_at(at, &mut stamp).ok()?;
+                    format.time(&stamp[..len]).filter(|_| at < self.rest.end)
+                };
+                (offset, [offset, offset + format.size as u64].map(time))
             }
         };
-        Some((offset, self.format.header(bytes).ok()?.time))
+        Some((offset, times.into_iter().max()??))
     }
+}
+
+/// Packing may add a little.
+pub(crate) fn could_pack_to(size: u64, packed_size: u64) -> bool {
+    (1..=size + size / 8 + 1024).contains(&packed_size)
+}
+
+#[derive(Clone, Copy)]
+struct Chunk {
+    /// After its header.
+    offset: u64,
+    packed_size: u64,
+    size: usize,
 }
 
 enum Unusable {

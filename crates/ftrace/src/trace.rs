@@ -18,7 +18,7 @@ use crate::catalog::Catalog;
 use crate::compression::Compression;
 use crate::cursor::PageCursor;
 use crate::feed::Feed;
-use crate::layout::{Buffer, CpuRegion, Layout, Section};
+use crate::layout::{Buffer, BufferClock, CpuRegion, Layout, Section};
 use crate::page::PageFormat;
 use crate::text_cursor::TextCursor;
 use crate::time::TimeMap;
@@ -220,8 +220,10 @@ impl TraceDat {
             return self.streams[stream].size;
         }
         let (mut feed, mut bytes) = (data.feed(), Vec::new());
-        std::iter::from_fn(|| (!feed.is_done()).then(|| feed.fill(&mut bytes, 0, 1).len as u64))
-            .sum()
+        std::iter::from_fn(|| {
+            (!feed.is_done()).then(|| feed.fill(&mut bytes, 0, 1 << 20).len as u64)
+        })
+        .sum()
     }
 
     /// The timestamp of a stream's first page.
@@ -242,7 +244,12 @@ fn streams(
         let instance = Some(buffer.name).filter(|name| !name.is_empty());
         let stats =
             stats.iter().find(|stats| stats.name == instance.as_deref().unwrap_or_default());
-        let clock = buffer.clock.or_else(|| layout.notes.clock.clone());
+        // An unnamed clock is taken to be `local`.
+        let clock = match buffer.clock {
+            BufferClock::Default => layout.notes.clock.clone(),
+            BufferClock::Named(name) => Some(name),
+            BufferClock::Lost { tells_time } => (!tells_time).then(|| "unknown".to_owned()),
+        };
         buffer.cpus.sort_by_key(|region| region.cpu.unwrap_or(u32::MAX));
         for (index, CpuRegion { cpu, range, is_unfinished }) in buffer.cpus.into_iter().enumerate()
         {

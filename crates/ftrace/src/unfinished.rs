@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 use tracemill_input::Input;
 
 use crate::OpenError;
-use crate::layout::{Layout, MAX_CPUS};
+use crate::feed::Feed;
+use crate::layout::{Buffer, Layout, MAX_CPUS};
 
 const DEFAULT_NAME: &str = "trace.dat";
 
@@ -34,7 +35,7 @@ pub(crate) fn find(path: &Path) -> Result<Found, OpenError> {
     let in_folder = path.is_dir().then(|| path.join(DEFAULT_NAME));
     let path = in_folder.as_deref().unwrap_or(path);
     let opened = match open(path) {
-        Ok(found) if has_events(&found) && found.layout.faults.is_empty() => return Ok(found),
+        Ok(found) if is_whole(&found) => return Ok(found),
         other => other,
     };
     let files = siblings(path);
@@ -63,27 +64,51 @@ pub(crate) fn find(path: &Path) -> Result<Found, OpenError> {
         let Some((own_stem, cpu)) = split_cpu(file_name(file)) else { continue };
         if let Some(instance) = instance_of(own_stem, stem) {
             found.cpu_files.push(CpuFile {
-                input: open_input(file)?,
+                input: Input::open_for_each_read(file).map_err(OpenError::of_file(file))?,
                 instance: instance.to_owned(),
                 cpu,
             });
         }
     }
+    if !is_joined_from_cpu_files(&found) {
+        found.cpu_files.clear();
+    }
     found.cpu_files.sort_by(|a, b| (&a.instance, a.cpu).cmp(&(&b.instance, b.cpu)));
     Ok(found)
 }
 
-fn open_input(path: &Path) -> Result<Input, OpenError> {
-    Input::open(path).map_err(|source| OpenError::Io { path: path.to_owned(), source })
+/// Whether the events in the file, if it has any, begin as those of a CPU file do. If not, the CPU
+/// files are left from another recording.
+fn is_joined_from_cpu_files(Found { input, layout, cpu_files }: &Found) -> bool {
+    let first_page = |input, page_size, compression, range| {
+        let (format, mut bytes) = (layout.page_format(page_size), Vec::new());
+        let len = Feed::new(input, format, compression, range).fill(&mut bytes, 0, 1).len;
+        bytes[..len].get(..format.header_size()).map(<[u8]>::to_vec)
+    };
+    let joined = layout.buffers.iter().find_map(|buffer| {
+        let Buffer { page_size, compression, cpus, .. } = buffer;
+        cpus.iter().find_map(|cpu| first_page(input, *page_size, *compression, cpu.range.clone()))
+    });
+    joined.is_none()
+        || cpu_files.iter().any(|CpuFile { input, .. }| {
+            first_page(input, layout.header.page_size, None, 0..input.size()) == joined
+        })
 }
 
 fn open(path: &Path) -> Result<Found, OpenError> {
-    let input = open_input(path)?;
+    let input = Input::open(path).map_err(OpenError::of_file(path))?;
     Ok(Found { layout: Layout::read(&input)?, input, cpu_files: Vec::new() })
 }
 
 fn has_events(found: &Found) -> bool {
     !found.layout.buffers.is_empty()
+}
+
+fn is_whole(found: &Found) -> bool {
+    let mut regions = found.layout.buffers.iter().flat_map(|buffer| &buffer.cpus);
+    has_events(found)
+        && found.layout.faults.is_empty()
+        && regions.all(|region| region.range.is_empty() || region.range.end <= found.input.size())
 }
 
 fn find_header(path: &Path, stem: &str, files: &[PathBuf]) -> Result<Found, OpenError> {

@@ -7,7 +7,8 @@ mod reader;
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 
 use positioned_io::ReadAt;
 pub use reader::Reader;
@@ -22,14 +23,28 @@ pub struct Input {
 impl Input {
     /// `-` is standard input. A pipe is copied to a temporary file, as a trace is not read in order.
     pub fn open(path: &Path) -> io::Result<Self> {
-        if path == Path::new("-") {
-            return Self::spool("stdin".to_owned(), io::stdin());
-        }
-        let (name, mut file) = (path.display().to_string(), File::open(path)?);
+        let (name, mut file) = if path == Path::new("-") {
+            ("stdin".to_owned(), io::stdin().as_fd().try_clone_to_owned()?.into())
+        } else {
+            (path.display().to_string(), File::open(path)?)
+        };
         match file.seek(SeekFrom::End(0)) {
             Ok(len) => Ok(Self { name, data: Box::new(file), len }),
             Err(_) => Self::spool(name, file),
         }
+    }
+
+    /// For one of so many files that they cannot all be open at once.
+    pub fn open_for_each_read(path: &Path) -> io::Result<Self> {
+        struct Closed(PathBuf);
+
+        impl ReadAt for Closed {
+            fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<usize> {
+                File::open(&self.0)?.read_at(position, buffer)
+            }
+        }
+
+        Ok(Self { data: Box::new(Closed(std::path::absolute(path)?)), ..Self::open(path)? })
     }
 
     fn spool(name: String, mut pipe: impl Read) -> io::Result<Self> {

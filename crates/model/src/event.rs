@@ -79,8 +79,20 @@ pub struct TaskNaming {
     pub is_path: bool,
     /// The name is still the old one at this event.
     pub takes_effect_after: bool,
-    /// The event is about a task on another CPU, so it only fills in a name that is not known.
-    pub is_hearsay: bool,
+    pub evidence: Evidence,
+}
+
+/// How a task's name came to be known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Evidence {
+    /// The recorder saved it at the end.
+    Saved,
+    /// A new task has its parent's name. It may soon take another with no event to show it, so this
+    /// does not replace a saved name.
+    Inherited,
+    /// The event is about a task on another CPU, so this does not replace a first-hand name.
+    Hearsay,
+    FirstHand,
 }
 
 pub struct CallEntry {

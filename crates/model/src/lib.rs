@@ -14,8 +14,8 @@ mod text;
 
 pub use block::{Block, Stub};
 pub use event::{
-    CallEntry, CallExit, EventName, EventType, LeafMessage, Message, Role, Scratch, TaskNaming,
-    TypeId,
+    CallEntry, CallExit, EventName, EventType, Evidence, LeafMessage, Message, Role, Scratch,
+    TaskNaming, TypeId,
 };
 pub use field::{
     ByteOrder, CpuSet, Extent, Field, FieldKind, IntField, IntList, IntType, Value, until_nul,
@@ -23,6 +23,6 @@ pub use field::{
 pub use loss::{Fault, FaultKind, Gap, GapCause};
 pub use memo::{Memo, Memoised, Topic};
 pub use room::{Phrase, Room};
-pub use safe_text::printable;
+pub use safe_text::{acts_on_terminal, printable};
 pub use source::{Clock, Cursor, Fact, Source, Stream, TimeUnit};
 pub use text::{Piece, Text};

@@ -35,7 +35,7 @@ impl Text {
                 match character {
                     '\n' => self.extend(newline),
                     '\t' => self.extend(bytes),
-                    _ if character.is_control() => self.escape_bytes(bytes),
+                    _ if acts_on_terminal(character) => self.escape_bytes(bytes),
                     _ => self.extend(bytes),
                 }
             }
@@ -49,6 +49,11 @@ impl Text {
             self.hex_padded((*byte).into(), 2);
         }
     }
+}
+
+/// Control characters, and those that change the direction of the text after them.
+pub fn acts_on_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 #[inline(always)]
@@ -74,6 +79,7 @@ mod tests {
 
     #[test]
     fn escapes_what_a_terminal_would_obey() {
+        assert_eq!(printable("\u{202e}"), r"\xe2\x80\xae");
         assert_eq!(printable("naïve\t日本"), "naïve\t日本");
         assert_eq!(printable(b"\x1b[2J\r\n\xff\xc2\x9b\x7f"), r"\x1b[2J\x0d\n\xff\xc2\x9b\x7f");
     }

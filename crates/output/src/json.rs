@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use tracemill_engine::{Batch, Event, Item, Listed, PerType, Renderer, TaskName, Timeline};
 use tracemill_model::{
     FieldKind, Gap, Message, Piece, Room, Scratch, Source, Stub, Text, TimeUnit, Value,
+    acts_on_terminal,
 };
 
 use crate::words;
@@ -40,7 +41,7 @@ impl<'a> JsonLines<'a> {
                 TimeUnit::Ticks => r#"{"time":null,"ticks":"#,
             }),
             before_tid: Piece::new(format!(r#","cpu":{},"tid":"#, json!(stream.cpu))),
-            after_message: Piece::new(format!("\",\"stream\":{}}}\n", json!(stream.name))),
+            after_message: Piece::new(format!("\",\"stream\":{}}}\n", inert(json!(stream.name)))),
             source: timeline.source_of(index),
         });
         Self { timeline, streams: streams.collect(), types: PerType::new(timeline) }
@@ -51,10 +52,10 @@ impl<'a> JsonLines<'a> {
             (self.timeline.event_name(event.type_id), self.timeline.event_type(event.type_id));
         let fields = event_type.fields.iter().enumerate().map(|(index, field)| {
             let comma = if index == 0 { "" } else { "," };
-            (Piece::new(format!("{comma}{}:", json!(field.name))), field.kind.clone())
+            (Piece::new(format!("{comma}{}:", inert(json!(field.name)))), field.kind.clone())
         });
         TypeParts {
-            head: Piece::new(format!(r#","event":{},"fields":{{"#, json!(name.to_string()))),
+            head: Piece::new(format!(r#","event":{},"fields":{{"#, inert(json!(name.to_string())))),
             fields: fields.collect(),
             message: &*event_type.message,
         }
@@ -103,8 +104,26 @@ impl<'a> JsonLines<'a> {
         for (key, time) in [("begin", gap.begin), ("end", gap.end)] {
             put_time(&mut line["gap"], key, time, unit);
         }
-        writeln!(out, "{line}");
+        writeln!(out, "{}", inert(line));
     }
+}
+
+/// A value over several lines, for a command whose whole output it is.
+pub fn json_document(value: &Json) -> String {
+    inert(format_args!("{value:#}\n"))
+}
+
+/// JSON's own rules leave some characters in strings that a terminal would obey.
+fn inert(json: impl ToString) -> String {
+    let mut text = String::new();
+    for character in json.to_string().chars() {
+        if character != '\n' && acts_on_terminal(character) {
+            text += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            text.push(character);
+        }
+    }
+    text
 }
 
 /// Nanoseconds under `key`; or null there, and ticks under `key_ticks`.
@@ -192,12 +211,14 @@ fn write_string(text: &[u8], out: &mut Text) {
 fn escape_since(start: usize, out: &mut Text) {
     #[cold]
     fn escape(start: usize, out: &mut Text) {
-        let quoted = Json::from(String::from_utf8_lossy(out.since(start))).to_string();
+        let quoted = inert(Json::from(String::from_utf8_lossy(out.since(start))));
         out.truncate(start);
         out.extend(&quoted.as_bytes()[1..quoted.len() - 1]);
     }
 
-    if out.any_since(start, |byte| (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\')) {
+    if out
+        .any_since(start, |byte| !(b' '..=b'~').contains(&byte) | (byte == b'"') | (byte == b'\\'))
+    {
         escape(start, out);
     }
 }

@@ -9,5 +9,5 @@ mod words;
 
 pub use formats::{FormatReport, FormatsView};
 pub use info::Info;
-pub use json::JsonLines;
+pub use json::{JsonLines, json_document};
 pub use text::TextLines;

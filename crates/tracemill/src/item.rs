@@ -1,9 +1,12 @@
 //! What a trace is made of.
 
+use std::fmt;
+
 use tracemill_engine::{self as engine, TaskName, Timeline};
 use tracemill_model::{self as model, Field, FieldKind, Scratch, Stream, Stub, Text, TimeUnit};
 
 /// One step through a trace.
+#[derive(Debug)]
 #[non_exhaustive]
 pub enum Item<'a> {
     /// Something happened.
@@ -52,9 +55,9 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    /// When it happened.
-    pub fn time(&self) -> Time {
-        time(self.event.time, self.timeline.stream(self.event.stream))
+    /// When it happened, if the trace says. A trace.dat always does.
+    pub fn time(&self) -> Option<Time> {
+        Some(time(self.event.time, self.timeline.stream(self.event.stream)))
     }
 
     /// Where it happened, if the trace says.
@@ -138,7 +141,20 @@ impl<'a> Event<'a> {
     }
 }
 
+impl fmt::Debug for Event<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event")
+            .field("time", &self.time())
+            .field("stream", &self.stream())
+            .field("tid", &self.tid())
+            .field("name", &self.name())
+            .field("message", &self.message())
+            .finish()
+    }
+}
+
 /// A stretch of one stream whose events are missing.
+#[derive(Debug)]
 pub struct Gap<'a> {
     pub(crate) stream: &'a Stream,
     pub(crate) gap: &'a model::Gap,

@@ -23,7 +23,7 @@
 //! This crate and the `tracemill` command are the stable interface. The `tracemill-*` crates are
 //! their parts, and change freely.
 
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 mod item;
 mod query;

@@ -45,6 +45,12 @@ impl fmt::Display for Fault {
 /// An open trace. It can be read many times, also from several threads at once.
 pub struct Trace(Timeline);
 
+impl fmt::Debug for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Trace").field("streams", &self.0.streams().len()).finish_non_exhaustive()
+    }
+}
+
 impl Trace {
     /// Opens a trace, which is recognised by its content.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {

@@ -99,9 +99,7 @@ impl<'a> Report<'a> {
         if flags.wakeups && inputs.len() > 1 {
             return Err("-w takes one input only".to_owned().into());
         }
-        let read = |path: &PathBuf| {
-            fs::read(path).map_err(|source| OpenError::Io { path: path.clone(), source })
-        };
+        let read = |path: &PathBuf| fs::read(path).map_err(OpenError::of_file(path));
         let mut settings = Settings {
             btf: flags.btf.as_deref().map(Btf::load).transpose()?,
             kallsyms: flags.kallsyms.as_ref().map(read).transpose()?.unwrap_or_default(),

@@ -1,7 +1,7 @@
 //! What trace-cmd remembers from one event to the next.
 
 use rustc_hash::FxHashMap;
-use tracemill_engine::{Event, Item, Leaf, Queue, Sequencer, TaskName, Ticket};
+use tracemill_engine::{Event, Item, Leaf, PerTask, Queue, Sequencer, TaskName, Ticket};
 use tracemill_model::{
     CallExit, Extent, Gap, GapCause, IntField, Phrase, Role, Text, TypeId, until_nul,
 };
@@ -32,7 +32,7 @@ pub(super) struct Sequence<'a> {
     /// For each instance, the entry whose line waits for the instance's next event.
     entries: Vec<Option<Entry>>,
     /// For each file. The first name for a pid stays.
-    names: Vec<FxHashMap<i32, TaskName>>,
+    names: Vec<PerTask<TaskName>>,
     types: Vec<Option<Box<TypeRule<'a>>>>,
     /// For each CPU, the chain of callers that function events are indented by.
     callers: FxHashMap<Option<u32>, Vec<&'a [u8]>>,
@@ -171,16 +171,19 @@ impl<'a> Sequence<'a> {
             self.unshown_gaps += u64::from(stream.gap.take().is_some() && stream.is_selected);
             return;
         }
-        let made_for = Some((event.tid, names.len()));
+        let made_for = Some((event.tid, names.task_count()));
         if stream.task.1 != made_for {
             let (comm, is_narrow) = (comm(names, event.tid), report.flags.latency_layout);
             stream.task = (task_column(comm, event.tid, is_narrow, &mut self.scratch), made_for);
         }
         for (pid, name) in &rule.names {
-            if let Some(pid) = pid.read(event.payload).and_then(|pid| i32::try_from(pid).ok()) {
-                names.entry(pid).or_insert_with(|| {
-                    TaskName::new(until_nul(name.read(event.payload).unwrap_or_default()))
-                });
+            if let Some(pid) = pid.read(event.payload).and_then(|pid| i32::try_from(pid).ok())
+                && names.get(pid).is_none()
+            {
+                names.set(
+                    pid,
+                    TaskName::new(until_nul(name.read(event.payload).unwrap_or_default())),
+                );
             }
         }
 
@@ -224,8 +227,8 @@ impl<'a> Sequence<'a> {
     }
 }
 
-fn comm(names: &FxHashMap<i32, TaskName>, pid: i32) -> &[u8] {
-    names.get(&pid).and_then(TaskName::get).unwrap_or(b"<...>")
+fn comm(names: &PerTask<TaskName>, pid: i32) -> &[u8] {
+    names.get(pid).and_then(TaskName::get).unwrap_or(b"<...>")
 }
 
 /// The time of the line before, as it is and as it was shown.
@@ -320,7 +323,7 @@ impl<'a> TypeRule<'a> {
     fn shows(
         &self,
         event: Event<'_>,
-        names: &FxHashMap<i32, TaskName>,
+        names: &PerTask<TaskName>,
         hidden_contexts: u8,
         stream: &mut StreamState,
     ) -> bool {

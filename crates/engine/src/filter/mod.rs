@@ -17,6 +17,19 @@ pub(crate) enum Expression {
     Compare(Comparison),
 }
 
+impl Expression {
+    /// Whether it may depend on the running task's name.
+    pub fn uses_comm(&self) -> bool {
+        match self {
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(Self::uses_comm),
+            Self::Not(inner) => inner.uses_comm(),
+            Self::Compare(comparison) => {
+                matches!(&*comparison.field, "comm" | "COMM" | "common_comm")
+            }
+        }
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub(crate) struct Comparison {
     field: String,

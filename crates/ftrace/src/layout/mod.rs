@@ -29,6 +29,7 @@ use crate::time::Corrections;
 
 /// Linux supports 8,192.
 pub(crate) const MAX_CPUS: u32 = 1 << 16;
+const MAX_BUFFERS: usize = 4096;
 /// Of all instances together.
 const MAX_STREAMS: usize = 1 << 18;
 
@@ -52,12 +53,24 @@ pub(crate) struct Layout {
 pub(crate) struct Buffer {
     /// Empty for the top instance.
     pub name: String,
-    pub clock: Option<String>,
+    pub clock: BufferClock,
     pub page_size: u32,
     pub compression: Option<Compression>,
     /// It is a latency tracer's text.
     pub is_text: bool,
     pub cpus: Vec<CpuRegion>,
+}
+
+#[derive(Default)]
+pub(crate) enum BufferClock {
+    /// That of the file.
+    #[default]
+    Default,
+    Named(String),
+    /// The buffer's description is lost, but its counters may show the kind of clock.
+    Lost {
+        tells_time: bool,
+    },
 }
 
 pub(crate) struct CpuRegion {
@@ -108,7 +121,6 @@ impl Layout {
     }
 
     fn add_buffer(&mut self, input: &Input, offset: u64, buffer: Buffer) -> Result<(), Fault> {
-        const MAX_BUFFERS: usize = 4096;
         let streams =
             self.buffers.iter().chain([&buffer]).map(|buffer| buffer.cpus.len()).sum::<usize>();
         if streams > MAX_STREAMS || self.buffers.len() >= MAX_BUFFERS {

@@ -1,4 +1,4 @@
-//! Finds each CPU's data in a section of events whose table is lost.
+//! Finds each CPU's data in a section of events whose table is lost or damaged.
 //!
 //! The CPUs that have events follow one another in rising order, each from a page boundary. The
 //! saved counters say which those are. A CPU that cannot be told for sure stays unnamed.
@@ -7,8 +7,8 @@ use tracemill_input::{Input, Reader};
 use tracemill_model::TypeId;
 
 use super::stats::CpuStats;
-use super::{Buffer, BufferStats, CpuRegion, Layout, MAX_CPUS, Section};
-use crate::feed::CHUNK_COUNT_SIZE;
+use super::{Buffer, BufferClock, BufferStats, CpuRegion, Layout, MAX_CPUS, Section};
+use crate::feed::{CHUNK_COUNT_SIZE, could_pack_to};
 use crate::page::{PageFormat, TypeTable};
 
 /// `index` counts the sections of events; the first is the top instance's.
@@ -32,10 +32,45 @@ pub(super) fn buffer(
     let unnamed = if index == 0 { String::new() } else { format!("instance{index}") };
     Buffer {
         name: stats.map_or(unnamed, |stats| stats.name.clone()),
+        clock: if index == 0 { BufferClock::Default } else { lost_clock(stats) },
         compression: section.compression,
         cpus,
         page_size: layout.header.page_size,
         ..Buffer::default()
+    }
+}
+
+/// Unnames the CPUs that a table lists twice, and adds the data that it leaves out.
+pub(super) fn mend_table(
+    layout: &mut Layout,
+    input: &Input,
+    section: Section,
+    buffer: &mut Buffer,
+) {
+    buffer.cpus.sort_by_key(|region| region.cpu);
+    for same in buffer.cpus.chunk_by_mut(|a, b| a.cpu == b.cpu).filter(|same| same.len() > 1) {
+        layout.faults.push(input.damaged(section.offset, "the table of CPUs lists one twice"));
+        same.iter_mut().for_each(|region| region.cpu = None);
+    }
+    let ranges = buffer.cpus.iter().map(|region| region.range.clone());
+    let mut ranges: Vec<_> = ranges.filter(|range| !range.is_empty()).collect();
+    ranges.sort_by_key(|range| range.start);
+    let section_end = section.offset.saturating_add(section.size);
+    let page_size = layout.header.page_size.min(buffer.page_size).into();
+    // Some releases left the count out of the data's size.
+    let slack = buffer.compression.map_or(0, |_| CHUNK_COUNT_SIZE);
+    let mut covered = section.offset;
+    for range in ranges.into_iter().chain(Some(section_end..section_end)) {
+        let (start, mut head) = (covered.checked_next_multiple_of(page_size), [0; 16]);
+        // A writer may leave holes, which are blank.
+        if let Some(start) = start.filter(|start| start.saturating_add(16) <= range.start)
+            && input.read_at(start, &mut head).is_ok()
+            && head != [0; 16]
+        {
+            layout.faults.push(input.damaged(start, "the table of CPUs leaves these events out"));
+            buffer.cpus.push(CpuRegion::new(None, start, range.start - start));
+        }
+        covered = covered.max(range.end.saturating_add(slack));
     }
 }
 
@@ -44,10 +79,15 @@ pub(super) fn lost_buffer(layout: &Layout, stats: &BufferStats) -> Buffer {
     let cpus = busy_cpus(stats).iter().map(lost_region).collect();
     Buffer {
         name: stats.name.clone(),
+        clock: lost_clock(Some(stats)),
         cpus,
         page_size: layout.header.page_size,
         ..Buffer::default()
     }
+}
+
+fn lost_clock(stats: Option<&BufferStats>) -> BufferClock {
+    BufferClock::Lost { tells_time: stats.is_some_and(|stats| stats.tells_time) }
 }
 
 fn busy_cpus(stats: &BufferStats) -> Vec<CpuStats> {
@@ -72,19 +112,20 @@ fn split_chunks(
     {
         let start = reader.position;
         let count = reader.u32().unwrap_or_default();
+        let mut is_cut = false;
         let is_whole = count > 0
             && (0..count).all(|_| {
-                let packed_size = reader.number(4).unwrap_or_default();
-                packed_size > 0
-                    && reader.skip(4 + packed_size).is_ok()
-                    && reader.position <= range.end
+                let chunk = reader.number(4).and_then(|packed_size| {
+                    let is_sound = could_pack_to(reader.number(4)?, packed_size);
+                    is_sound.then(|| reader.skip(packed_size)).transpose()
+                });
+                is_cut = chunk.is_err();
+                chunk == Ok(Some(())) && reader.position <= range.end
             });
         let end = if is_whole { reader.position } else { range.end };
-        regions.push(CpuRegion::new(
-            busy.get(regions.len()).map(|stats| stats.cpu),
-            start,
-            end - start,
-        ));
+        // After damage, the rest may hold several CPUs.
+        let cpu = busy.get(regions.len()).filter(|_| is_whole || is_cut).map(|stats| stats.cpu);
+        regions.push(CpuRegion::new(cpu, start, end - start));
         reader.position = end.checked_next_multiple_of(format.size as u64).unwrap_or(u64::MAX);
     }
     if regions.len() > busy.len() {

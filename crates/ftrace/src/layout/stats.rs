@@ -7,6 +7,8 @@ pub(crate) struct BufferStats {
     /// Empty for the top instance.
     pub name: String,
     pub cpus: Vec<CpuStats>,
+    /// The kernel wrote the clock's reading in seconds.
+    pub tells_time: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,7 +36,9 @@ impl Notes {
         let text = String::from_utf8_lossy(&self.cpu_stats.join(&b'\n')).into_owned();
         for (key, value) in text.lines().filter_map(|line| line.split_once(": ")) {
             if key == "Buffer" {
-                buffers.push(BufferStats { name: value.to_owned(), cpus: Vec::new() });
+                buffers.push(BufferStats { name: value.to_owned(), ..BufferStats::default() });
+            } else if let ("now ts", Some(buffer)) = (key, buffers.last_mut()) {
+                buffer.tells_time = value.contains('.');
             }
             let (Some(buffer), Ok(number)) = (buffers.last_mut(), value.trim().parse::<u64>())
             else {

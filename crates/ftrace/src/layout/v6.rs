@@ -5,7 +5,7 @@ use tracemill_model::Fault;
 
 use super::options::{BUFFER, DONE, selected_clock};
 use super::section::MAX_SECTION_SIZE;
-use super::{Buffer, CpuRegion, Layout, MAX_CPUS, Section};
+use super::{Buffer, BufferClock, CpuRegion, Layout, MAX_BUFFERS, MAX_CPUS, Section};
 
 const OPTIONS: &[u8] = b"options  \0";
 const FLYRECORD: &[u8] = b"flyrecord\0";
@@ -15,7 +15,10 @@ const LABEL_SIZE: u64 = 10;
 pub(super) fn read(layout: &mut Layout, input: &Input, start: u64) {
     let mut reader = Reader::new(input, layout.header.order, start, "the event formats");
     let metadata = read_metadata(layout, &mut reader);
-    if layout.note(metadata).is_none() {
+    let is_sound = metadata.is_ok();
+    // A cut in the formats would be reported a second time.
+    layout.faults.extend(metadata.err().filter(|_| layout.faults.is_empty()));
+    if !is_sound {
         // The count of CPUs stands just before the first label.
         let labels =
             [OPTIONS, FLYRECORD].map(|label| input.find(label, start, start + MAX_SECTION_SIZE));
@@ -30,7 +33,12 @@ pub(super) fn read(layout: &mut Layout, input: &Input, start: u64) {
     let mut instances = Vec::new();
     let top = read_buffer(layout, &mut reader, String::new(), cpu_count, &mut instances);
     layout.note(top);
-    for (offset, name) in instances {
+    instances.sort_by_key(|(offset, _)| *offset);
+    for (offset, name) in instances.into_iter().take(MAX_BUFFERS) {
+        if offset < reader.position {
+            layout.faults.push(input.damaged(offset, "an instance starts inside another's header"));
+            continue;
+        }
         reader.position = offset;
         let instance = read_buffer(layout, &mut reader, name, cpu_count, &mut Vec::new());
         layout.note(instance);
@@ -39,8 +47,12 @@ pub(super) fn read(layout: &mut Layout, input: &Input, start: u64) {
 
 fn read_metadata(layout: &mut Layout, reader: &mut Reader<'_>) -> Result<(), Fault> {
     layout.read_page_description(reader)?;
-    layout.read_ftrace_formats(reader)?;
-    layout.read_event_formats(reader)?;
+    layout
+        .read_formats(reader, |layout, reader| {
+            layout.read_ftrace_formats(reader)?;
+            layout.read_event_formats(reader)
+        })
+        .unwrap_or_else(|fault| layout.faults.push(fault));
     layout.kallsyms = Some(skip_text(reader, 4, "the symbol table")?);
     layout.printk = Some(skip_text(reader, 4, "the printk formats")?);
     layout.task_names = Some(skip_text(reader, 8, "the task names")?);
@@ -108,7 +120,8 @@ fn read_buffer(
     if layout.note(table).is_some() && layout.notes.names_its_clock {
         // Some releases announce the clock and then leave it out.
         let text = reader.number(8).and_then(|size| reader.bytes(size, 4096));
-        buffer.clock = text.ok().and_then(selected_clock);
+        buffer.clock =
+            text.ok().and_then(selected_clock).map(BufferClock::Named).unwrap_or_default();
     }
     if buffer.name.is_empty() {
         layout.notes.cpu_count = u32::try_from(buffer.cpus.len()).ok();

@@ -12,7 +12,7 @@ use tracemill_model::Fault;
 use super::header::read_page_size;
 use super::options::{BUFFER, DONE};
 use super::section::MAX_SECTION_SIZE;
-use super::{Buffer, CpuRegion, Layout, MAX_CPUS, Section, salvage};
+use super::{Buffer, BufferClock, CpuRegion, Layout, MAX_CPUS, Section, salvage};
 
 // A section's id is that of the option that points to it.
 const OPTIONS: u64 = 0;
@@ -150,7 +150,7 @@ impl Search<'_> {
         let (offset, name, clock) = (reader.number(8)?, reader.name()?, reader.name()?);
         let mut buffer = Buffer {
             name,
-            clock: Some(clock).filter(|clock| !clock.is_empty()),
+            clock: if clock.is_empty() { BufferClock::Default } else { BufferClock::Named(clock) },
             is_text,
             ..Buffer::default()
         };
@@ -179,6 +179,7 @@ impl Search<'_> {
                 }
                 buffer.cpus.push(CpuRegion::new(Some(cpu), offset, size));
             }
+            salvage::mend_table(self.layout, self.input, contents, &mut buffer);
         }
         self.done.insert(offset);
         self.layout.add_buffer(reader.input, 0, buffer)
@@ -208,7 +209,10 @@ impl Search<'_> {
         ];
         for (id, subject, parse) in parsed_now {
             if let Some(section) = self.find(id, subject) {
-                let parsed = section.parse(self.input, |reader| parse(self.layout, reader));
+                let parsed = section.parse(self.input, |reader| match id {
+                    HEADER_INFO => parse(self.layout, reader),
+                    _ => self.layout.read_formats(reader, parse),
+                });
                 self.layout.note(parsed);
             }
         }

@@ -29,6 +29,8 @@ pub enum Event {
     },
     /// `sched:sched_switch`, from one task to another.
     Switch([(i32, String); 2]),
+    /// `sched:sched_process_fork`, with the child's tid and name.
+    Fork(i32, String),
     /// A function is an index into [`FUNCTIONS`].
     Entry {
         function: usize,
@@ -77,6 +79,11 @@ impl Event {
                     out.extend(comm.bytes().chain([0; 16]).take(16));
                     put(out, &[(4, int(*pid)), (4, 120), (word, 1)][..3 - index]);
                 }
+            }
+            Self::Fork(pid, comm) => {
+                head(out, 102);
+                out.extend(comm.bytes().chain([0; 16]).take(16));
+                put(out, &[(4, int(*pid))]);
             }
             Self::Entry { function, depth } => {
                 head(out, 11);
@@ -144,7 +151,13 @@ pub(super) fn systems(shape: Shape) -> [(&'static str, Vec<String>); 3] {
         ],
         r#""%s:%d %s ==> %s:%d", REC->prev_comm, REC->prev_pid, __print_flags(REC->prev_state, "|", { 1, "S" }, { 2, "D" }), REC->next_comm, REC->next_pid"#,
     );
-    [("ftrace", vec![entry, exit, step]), ("test", vec![tick]), ("sched", vec![switch])]
+    let fork = format(
+        "sched_process_fork",
+        102,
+        &[("char child_comm[16]", 16), ("pid_t child_pid", 4)],
+        r#""%s:%d", REC->child_comm, REC->child_pid"#,
+    );
+    [("ftrace", vec![entry, exit, step]), ("test", vec![tick]), ("sched", vec![switch, fork])]
 }
 
 /// Each field is its declaration and its size.

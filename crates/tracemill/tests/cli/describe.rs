@@ -16,7 +16,7 @@ fn info_says_what_is_in_a_trace() {
     let expected = json!({
         "format": "trace.dat", "version": 7, "compression": "zlib", "byte_order": "big",
         "word_size": 8, "page_size": 4096, "host": "box", "kernel": "6.6.0", "machine": "s390x",
-        "cpus": 3, "recorder": null, "event_formats": 5, "events": 3, "first": 7, "last": 9,
+        "cpus": 3, "recorder": null, "event_formats": 6, "events": 3, "first": 7, "last": 9,
         "gaps": 0, "lost_events": 0, "event_counts": { "test:tick": 2, "ftrace:bprint": 1 },
     });
     for (key, value) in expected.as_object().unwrap() {
@@ -59,6 +59,6 @@ fn formats_says_why_a_format_in_a_folder_is_not_understood() {
 fn formats_reads_a_trace_too() {
     assert_eq!(
         Folder::of_cpus([ticks([1])]).run("tracemill formats trace.dat").ok(),
-        "5 of 5 formats are fully understood\n"
+        "6 of 6 formats are fully understood\n"
     );
 }

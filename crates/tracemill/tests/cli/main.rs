@@ -8,6 +8,8 @@ mod damage;
 mod describe;
 mod gaps;
 mod kernel_text;
+mod mending;
+mod names;
 mod run;
 mod selection;
 mod shapes;

@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 
 use tracemill::{Item, Query, Time, Trace, Value};
-use tracemill_testkit::dat::{Event, Shape, Workload};
+use tracemill_testkit::dat::{Event, Instance, Recording, Shape, Workload};
 
-use crate::run::Folder;
+use crate::run::{Folder, ticks};
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -93,7 +93,7 @@ fn the_library_selects_as_the_command_does_and_stops_when_told() {
         if let Item::Event(event) = item {
             assert_eq!(
                 (event.time(), event.cpu(), event.tid()),
-                (Time::Nanoseconds(3 * SECOND), Some(0), Some(2))
+                (Some(Time::Nanoseconds(3 * SECOND)), Some(0), Some(2))
             );
             assert_eq!(event.field("state"), Some(Value::Int(-1)));
             assert_eq!(event.fields().last(), Some(("label", Value::Text(b"beta"))));
@@ -111,4 +111,12 @@ fn the_library_selects_as_the_command_does_and_stops_when_told() {
     };
     trace.read(&Query::new(), stop).unwrap();
     assert_eq!(visits, 1);
+}
+
+#[test]
+fn no_range_is_taken_across_clocks_of_both_kinds() {
+    let mut recording = Recording::new([ticks([1])]);
+    recording.instances.push(Instance::new("other", [ticks([2])]));
+    recording.instances[1].clock = "counter".into();
+    Folder::of(&recording).run("tracemill print trace.dat --to +1s").fails(2, "others count ticks");
 }

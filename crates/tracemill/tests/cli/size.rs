@@ -1,10 +1,10 @@
 //! Large traces, many CPUs, and any number of threads.
 
-use std::fs::File;
+use std::fs::{self, File};
 
 use tracemill_testkit::dat::{Event, Record, Recording, Shape, Workload};
 
-use crate::run::Folder;
+use crate::run::{Folder, ticks};
 
 #[test]
 fn the_number_of_threads_changes_nothing() {
@@ -43,4 +43,27 @@ fn one_cpu_may_have_more_than_4_gib() {
         assert!(folder.serials("").into_iter().eq((1..=pages).chain([0])));
         assert_eq!(folder.serials("--from 4099ns"), [4099, 4100, 0]);
     }
+}
+
+#[test]
+fn chunks_too_large_to_keep_for_every_cpu_give_the_same_events() {
+    let recording = Workload { cpus: 2, events_per_cpu: 150_000 }.recording();
+    let [usual, large] = [4096, 1 << 19].map(|page_size| {
+        let folder = Folder::of_bytes(&recording.to_bytes(Shape { page_size, ..Shape::ZSTD }));
+        folder.run("tracemill print trace.dat | cksum").ok()
+    });
+    assert_eq!(usual, large);
+}
+
+#[test]
+fn a_killed_recorder_may_leave_more_files_than_can_be_open() {
+    let whole = Recording::new([ticks([1])]).to_bytes(Shape::V6);
+    let cpu_count = whole.windows(7).position(|bytes| bytes == b"options").unwrap() - 4;
+    let folder = Folder::of_bytes(&whole[..cpu_count]);
+    for cpu in 0..100 {
+        fs::write(folder.join(&format!("trace.dat.cpu{cpu}")), &whole[whole.len() - 4096..])
+            .unwrap();
+    }
+    let outcome = folder.run("ulimit -n 30; tracemill print trace.dat");
+    assert_eq!(outcome.fails(1, "did not finish").matches("test:tick").count(), 100);
 }

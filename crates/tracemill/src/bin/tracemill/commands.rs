@@ -11,7 +11,7 @@ use tracemill_compat::trace_cmd::{self, Console, ReportError, ReportFlags};
 use tracemill_engine::{Census, Faults, Listing, Run, Selector, Timeline};
 use tracemill_ftrace::{EventsFolder, Settings, TraceDat};
 use tracemill_model::{EventName, FaultKind, Source};
-use tracemill_output::{FormatReport, FormatsView, Info, JsonLines, TextLines};
+use tracemill_output::{FormatReport, FormatsView, Info, JsonLines, TextLines, json_document};
 use tracemill_tracefmt::{Btf, understanding};
 
 use crate::console::{self, Failure, Progress, failure, output};
@@ -68,7 +68,7 @@ fn with_run<T>(
     let (timeline, is_needed) =
         (selector.timeline, |event: tracemill_engine::Event<'_>| selector.is_needed(event));
     let scope = selector.scope(Some(&is_needed));
-    progress.start(scope.streams.iter().map(|stream| timeline.stream(*stream).size).sum());
+    progress.start(timeline.streams().map(|stream| stream.size).sum());
     job(Run { timeline, scope, threads, progress: &|more| progress.advance(more) })
 }
 
@@ -84,7 +84,7 @@ fn info(input: &TraceFlags, json: bool, headers_only: bool, threads: NonZeroUsiz
     };
     let info = Info { timeline: &timeline, census: census.as_ref() };
     output()?.write_all(
-        if json { format!("{:#}\n", info.to_json()) } else { info.to_string() }.as_bytes(),
+        if json { json_document(&info.to_json()) } else { info.to_string() }.as_bytes(),
     )?;
     Ok(faults)
 }
@@ -131,7 +131,7 @@ fn formats(path: &Path, btf: &BtfFlag, lists_all: bool, json: bool) -> Outcome {
     reports.sort_by(|a, b| a.name.cmp(&b.name));
     let view = FormatsView { reports: &reports, lists_all };
     output()?.write_all(
-        if json { format!("{:#}\n", view.to_json()) } else { view.to_string() }.as_bytes(),
+        if json { json_document(&view.to_json()) } else { view.to_string() }.as_bytes(),
     )?;
     Ok(faults)
 }
