@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tracemill_model::{ByteOrder, IntType};
-use tracemill_tracefmt::{Abi, Format, Kernel, MAX_FORMAT_SIZE, Storage, lazy};
+use tracemill_tracefmt::{Abi, Btf, Format, Kernel, MAX_FORMAT_SIZE, Storage, lazy};
 
 use crate::{OpenError, Settings};
 
@@ -30,9 +30,11 @@ impl EventsFolder {
             fields.filter(|field| field.is_pointer() && field.storage == Storage::Scalar);
         let word =
             if pointers.any(|pointer| pointer.size == 4) { IntType::U32 } else { IntType::U64 };
+        let is_live = root.canonicalize().is_ok_and(|root| root.starts_with("/sys/kernel"));
+        let live_btf = move || is_live.then(|| Btf::load(Path::new("/sys/kernel/btf")).ok())?;
         let btf = settings.btf.clone();
         let kernel = Kernel {
-            btf: lazy(move || btf),
+            btf: lazy(move || btf.or_else(live_btf)),
             ..Kernel::new(Abi { order: ByteOrder::Little, word })
         };
         Ok((!formats.is_empty()).then(|| Self { formats, kernel: Arc::new(kernel) }))

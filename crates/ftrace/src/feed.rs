@@ -15,7 +15,7 @@ use crate::page::PageFormat;
 pub(crate) const CHUNK_COUNT_SIZE: u64 = 4;
 pub(crate) const CHUNK_HEADER_SIZE: u64 = 8;
 /// trace-cmd puts ten pages in a chunk.
-const MAX_CHUNK_SIZE: u64 = 32 << 20;
+const MAX_CHUNK_SIZE: u64 = 8 << 20;
 const MAX_PAGES_IN_LARGER_CHUNK: u64 = 16;
 /// Seeking stops this far before its target, so that the events before it can name the tasks.
 const LEAD_IN: u64 = 64 << 10;

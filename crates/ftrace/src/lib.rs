@@ -19,5 +19,5 @@ mod unfinished;
 pub use error::OpenError;
 pub use events_folder::EventsFolder;
 pub use layout::{Header, MAGIC, Notes};
-pub use time::Timing;
+pub use time::{Timing, is_time_clock};
 pub use trace::{Placement, Settings, TraceDat};

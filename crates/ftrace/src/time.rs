@@ -63,15 +63,9 @@ impl TimeMap {
         self.host_shift.is_none() && self.rate.is_none() && self.offset == 0
     }
 
-    /// A trace that names no clock has the kernel's default, `local`.
-    pub fn unit(&self, clock: Option<&str>) -> TimeUnit {
-        match clock.unwrap_or("local") {
-            "local" | "global" | "perf" | "mono" | "mono_raw" | "boot" | "tai" => {
-                TimeUnit::Nanoseconds
-            }
-            _ if self.rate.is_some() => TimeUnit::Nanoseconds,
-            _ => TimeUnit::Ticks,
-        }
+    /// The unit of what a clock gives, if it tells time or if it only counts.
+    pub fn unit(&self, tells_time: bool) -> TimeUnit {
+        if tells_time || self.rate.is_some() { TimeUnit::Nanoseconds } else { TimeUnit::Ticks }
     }
 
     pub fn apply(&self, raw: u64) -> u64 {
@@ -87,6 +81,11 @@ impl TimeMap {
         };
         time.saturating_add_signed(self.offset)
     }
+}
+
+/// Whether the trace clock of this name counts nanoseconds.
+pub fn is_time_clock(name: &str) -> bool {
+    matches!(name, "local" | "global" | "perf" | "mono" | "mono_raw" | "boot" | "tai")
 }
 
 fn saturate(wide: u128) -> u64 {

@@ -1,5 +1,6 @@
 //! An open trace.dat.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -18,10 +19,10 @@ use crate::catalog::Catalog;
 use crate::compression::Compression;
 use crate::cursor::PageCursor;
 use crate::feed::Feed;
-use crate::layout::{Buffer, BufferClock, CpuRegion, Layout, Section};
+use crate::layout::{Buffer, CpuRegion, Layout, Section};
 use crate::page::PageFormat;
 use crate::text_cursor::TextCursor;
-use crate::time::TimeMap;
+use crate::time::{TimeMap, is_time_clock};
 use crate::unfinished::{self, Found};
 use crate::{Header, Notes, OpenError, Timing};
 
@@ -129,10 +130,16 @@ impl TraceDat {
                 "the file is a header with no events after it, and no .cpu files lie beside it";
             layout.faults.push(input.fault(FaultKind::CutOff, input.size(), cause));
         }
+        // A quiet CPU proves nothing, but all of an instance have one size.
+        let mut page_sizes = BTreeMap::new();
+        for file in &cpu_files {
+            let size = page_sizes.entry(file.instance.clone()).or_insert(0);
+            *size = file.page_size(&layout).max(*size);
+        }
         for file in cpu_files {
             let region =
                 CpuRegion { cpu: Some(file.cpu), range: 0..file.input.size(), is_unfinished: true };
-            let page_size = layout.header.page_size;
+            let page_size = page_sizes[&file.instance];
             let buffer =
                 Buffer { name: file.instance, page_size, cpus: vec![region], ..Buffer::default() };
             buffers.push((Arc::new(file.input), buffer));
@@ -225,13 +232,6 @@ impl TraceDat {
         })
         .sum()
     }
-
-    /// The timestamp of a stream's first page.
-    pub fn start_time(&self, stream: usize) -> Option<u64> {
-        let (data, mut bytes) = (&self.data[stream], Vec::new());
-        let len = data.feed().fill(&mut bytes, 0, 1).len;
-        Some(data.times.apply(data.format.time(&bytes[..len])?))
-    }
 }
 
 fn streams(
@@ -244,11 +244,13 @@ fn streams(
         let instance = Some(buffer.name).filter(|name| !name.is_empty());
         let stats =
             stats.iter().find(|stats| stats.name == instance.as_deref().unwrap_or_default());
-        // An unnamed clock is taken to be `local`.
-        let clock = match buffer.clock {
-            BufferClock::Default => layout.notes.clock.clone(),
-            BufferClock::Named(name) => Some(name),
-            BufferClock::Lost { tells_time } => (!tells_time).then(|| "unknown".to_owned()),
+        let clock =
+            buffer.clock.or_else(|| layout.notes.clock.clone()).filter(|_| !buffer.is_clock_lost);
+        // The default is `local`. trace-cmd may name the wrong clock, which the counters then show.
+        let tells_time = match stats.and_then(|stats| stats.tells_time) {
+            Some(false) => false,
+            shown if buffer.is_clock_lost => shown.is_some(),
+            _ => clock.as_deref().is_none_or(is_time_clock),
         };
         buffer.cpus.sort_by_key(|region| region.cpu.unwrap_or(u32::MAX));
         for (index, CpuRegion { cpu, range, is_unfinished }) in buffer.cpus.into_iter().enumerate()
@@ -267,7 +269,7 @@ fn streams(
                 ),
                 _ => {
                     let part = cpu.map_or(format!("part{index}"), |cpu| format!("cpu{cpu}"));
-                    (part, Clock { unit: times.unit(clock.as_deref()), name: clock.clone() })
+                    (part, Clock { unit: times.unit(tells_time), name: clock.clone() })
                 }
             };
             let name = [Some(input.file_name()), instance.as_deref(), Some(&part)];

@@ -15,11 +15,36 @@ use crate::feed::Feed;
 use crate::layout::{Buffer, Layout, MAX_CPUS};
 
 const DEFAULT_NAME: &str = "trace.dat";
+/// The kernel's sub-buffers have up to 2⁷ pages.
+const LARGEST_ORDER: u32 = 7;
 
 pub(crate) struct CpuFile {
     pub input: Input,
     pub instance: String,
     pub cpu: u32,
+}
+
+impl CpuFile {
+    /// The header was made afterwards, and may not know that the sub-buffers were larger than pages.
+    /// A larger size is taken if the first sub-buffers make sense in it, and one of them needs it.
+    pub fn page_size(&self, layout: &Layout) -> u32 {
+        let is_proven = |size: &u32| {
+            let format = layout.page_format(*size);
+            let offsets = (0..self.input.size()).step_by(format.size).take(16);
+            let end_of_events = |offset| {
+                let mut head = [0; 16];
+                self.input.read_at(offset, &mut head).ok()?;
+                format.header(&head).ok().map(|header| header.end)
+            };
+            let ends: Option<Vec<_>> = offsets.map(end_of_events).collect();
+            ends.is_some_and(|ends| ends.iter().any(|end| *end > format.size / 2))
+        };
+        let stated = layout.header.page_size;
+        (0..=LARGEST_ORDER)
+            .map_while(|order| stated.checked_mul(1 << order))
+            .find(is_proven)
+            .unwrap_or(stated)
+    }
 }
 
 /// A file with metadata, and the files that hold its events if it does not.

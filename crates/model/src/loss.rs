@@ -69,7 +69,8 @@ impl fmt::Display for Fault {
                 "All that reached the disk was read; keep these files together"
             }
             FaultKind::Undescribed => {
-                "Such events are shown as bytes; to decode them, record with the event enabled by name"
+                "Such events are shown as bytes; to decode them, record with the event enabled by name, \
+                or with the `block` events in place of the `blk` tracer"
             }
         };
         write!(f, "{}: at offset {}: {}. {advice}", self.file, self.offset, self.cause)

@@ -6,8 +6,8 @@ use regex::bytes::Regex;
 use tracemill_engine::Leaf;
 use tracemill_model::{EventName, Scratch, Text};
 use tracemill_tracefmt::{
-    AsKernel, Format, Kernel, Program, Spelling, Storage, Understanding, message, understanding,
-    write_printk,
+    AsKernel, FieldDecl, Format, Kernel, Program, Spelling, Storage, Understanding, message,
+    understanding, write_printk,
 };
 
 use super::line::TimeLayout;
@@ -97,8 +97,12 @@ pub(super) fn by_print_format(format: &Format, kernel: &Arc<Kernel>) -> Writer {
             Some(())
         })
     };
-    // trace-cmd gives up on a probe's arrays, so it has no spelling for them.
-    if is_probe && format.fields.iter().any(|field| matches!(field.storage, Storage::Array(_))) {
+    // trace-cmd misreads a probe's arrays, except of bytes, so it has no spelling for them.
+    let is_misread = |field: &FieldDecl| {
+        matches!(field.storage, Storage::Array(_))
+            && !matches!(&*field.type_name, "u8" | "s8" | "char")
+    };
+    if is_probe && format.fields.iter().any(is_misread) {
         return as_kernel(&AsKernel);
     }
     match Program::new(format, &kernel).ok().filter(is_usable) {

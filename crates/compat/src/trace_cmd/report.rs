@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use clap::ArgMatches;
 use tracemill_engine::{Faults, Run, Timeline};
-use tracemill_ftrace::{OpenError, Settings, Timing, TraceDat};
+use tracemill_ftrace::{OpenError, Settings, Timing, TraceDat, is_time_clock};
 use tracemill_model::{Source, Text, TimeUnit, TypeId};
 use tracemill_tracefmt::{Btf, BtfError};
 
@@ -116,14 +116,12 @@ impl<'a> Report<'a> {
             let filters = filters.chain(task_filter(flags, &trace)).collect::<Result<_, _>>()?;
             files.push(File { path, trace, filters });
         }
-        let starts = files.iter().flat_map(|file| {
-            (0..file.trace.streams().len()).filter_map(|stream| file.trace.start_time(stream))
-        });
+        let timeline =
+            Timeline::new(files.iter().map(|file| file.trace.clone() as Arc<dyn Source>).collect());
+        let starts = (0..timeline.streams().len()).filter_map(|stream| timeline.first_time(stream));
         Ok(Self {
             origin: flags.align_ts.then(|| starts.min()).flatten().unwrap_or(0),
-            timeline: Timeline::new(
-                files.iter().map(|file| file.trace.clone() as Arc<dyn Source>).collect(),
-            ),
+            timeline,
             is_text: files.iter().all(|file| file.trace.is_text()),
             flags,
             console,
@@ -218,7 +216,7 @@ impl<'a> Report<'a> {
             // trace-cmd takes these two the other way round.
             Some("uptime") => true,
             Some("boot") => false,
-            _ => clock.unit == TimeUnit::Nanoseconds,
+            Some(name) => is_time_clock(name) || clock.unit == TimeUnit::Nanoseconds,
         };
         match (shows_seconds, self.flags.nanoseconds) {
             (false, _) => TimeLayout::Count,

@@ -92,6 +92,8 @@ impl<'a> Parser<'a> {
         if field.is_empty() {
             return Err("a field's name".to_owned());
         }
+        // This tells the kernel where a string is. A trace holds the string, if it has it at all.
+        self.eat(".ustring");
         let is_function = self.eat(".function");
         let found =
             OPERATORS.iter().find(|(token, _)| !self.rest.starts_with("&&") && self.eat(token));

@@ -53,24 +53,14 @@ pub(crate) struct Layout {
 pub(crate) struct Buffer {
     /// Empty for the top instance.
     pub name: String,
-    pub clock: BufferClock,
+    pub clock: Option<String>,
+    /// Its clock need not be the file's, and nothing is left that names it.
+    pub is_clock_lost: bool,
     pub page_size: u32,
     pub compression: Option<Compression>,
     /// It is a latency tracer's text.
     pub is_text: bool,
     pub cpus: Vec<CpuRegion>,
-}
-
-#[derive(Default)]
-pub(crate) enum BufferClock {
-    /// That of the file.
-    #[default]
-    Default,
-    Named(String),
-    /// The buffer's description is lost, but its counters may show the kind of clock.
-    Lost {
-        tells_time: bool,
-    },
 }
 
 pub(crate) struct CpuRegion {

@@ -7,7 +7,7 @@ use tracemill_input::{Input, Reader};
 use tracemill_model::TypeId;
 
 use super::stats::CpuStats;
-use super::{Buffer, BufferClock, BufferStats, CpuRegion, Layout, MAX_CPUS, Section};
+use super::{Buffer, BufferStats, CpuRegion, Layout, MAX_CPUS, Section};
 use crate::feed::{CHUNK_COUNT_SIZE, could_pack_to};
 use crate::page::{PageFormat, TypeTable};
 
@@ -32,7 +32,7 @@ pub(super) fn buffer(
     let unnamed = if index == 0 { String::new() } else { format!("instance{index}") };
     Buffer {
         name: stats.map_or(unnamed, |stats| stats.name.clone()),
-        clock: if index == 0 { BufferClock::Default } else { lost_clock(stats) },
+        is_clock_lost: index > 0,
         compression: section.compression,
         cpus,
         page_size: layout.header.page_size,
@@ -79,15 +79,11 @@ pub(super) fn lost_buffer(layout: &Layout, stats: &BufferStats) -> Buffer {
     let cpus = busy_cpus(stats).iter().map(lost_region).collect();
     Buffer {
         name: stats.name.clone(),
-        clock: lost_clock(Some(stats)),
+        is_clock_lost: !stats.name.is_empty(),
         cpus,
         page_size: layout.header.page_size,
         ..Buffer::default()
     }
-}
-
-fn lost_clock(stats: Option<&BufferStats>) -> BufferClock {
-    BufferClock::Lost { tells_time: stats.is_some_and(|stats| stats.tells_time) }
 }
 
 fn busy_cpus(stats: &BufferStats) -> Vec<CpuStats> {

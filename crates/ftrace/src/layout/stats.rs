@@ -7,8 +7,8 @@ pub(crate) struct BufferStats {
     /// Empty for the top instance.
     pub name: String,
     pub cpus: Vec<CpuStats>,
-    /// The kernel wrote the clock's reading in seconds.
-    pub tells_time: bool,
+    /// Whether the kernel wrote the clock's reading in seconds.
+    pub tells_time: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,7 +38,7 @@ impl Notes {
             if key == "Buffer" {
                 buffers.push(BufferStats { name: value.to_owned(), ..BufferStats::default() });
             } else if let ("now ts", Some(buffer)) = (key, buffers.last_mut()) {
-                buffer.tells_time = value.contains('.');
+                buffer.tells_time = Some(value.contains('.'));
             }
             let (Some(buffer), Ok(number)) = (buffers.last_mut(), value.trim().parse::<u64>())
             else {

@@ -5,7 +5,7 @@ use tracemill_model::Fault;
 
 use super::options::{BUFFER, DONE, selected_clock};
 use super::section::MAX_SECTION_SIZE;
-use super::{Buffer, BufferClock, CpuRegion, Layout, MAX_BUFFERS, MAX_CPUS, Section};
+use super::{Buffer, CpuRegion, Layout, MAX_BUFFERS, MAX_CPUS, Section};
 
 const OPTIONS: &[u8] = b"options  \0";
 const FLYRECORD: &[u8] = b"flyrecord\0";
@@ -120,8 +120,7 @@ fn read_buffer(
     if layout.note(table).is_some() && layout.notes.names_its_clock {
         // Some releases announce the clock and then leave it out.
         let text = reader.number(8).and_then(|size| reader.bytes(size, 4096));
-        buffer.clock =
-            text.ok().and_then(selected_clock).map(BufferClock::Named).unwrap_or_default();
+        buffer.clock = text.ok().and_then(selected_clock);
     }
     if buffer.name.is_empty() {
         layout.notes.cpu_count = u32::try_from(buffer.cpus.len()).ok();

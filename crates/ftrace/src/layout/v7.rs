@@ -12,7 +12,7 @@ use tracemill_model::Fault;
 use super::header::read_page_size;
 use super::options::{BUFFER, DONE};
 use super::section::MAX_SECTION_SIZE;
-use super::{Buffer, BufferClock, CpuRegion, Layout, MAX_CPUS, Section, salvage};
+use super::{Buffer, CpuRegion, Layout, MAX_CPUS, Section, salvage};
 
 // A section's id is that of the option that points to it.
 const OPTIONS: u64 = 0;
@@ -150,7 +150,7 @@ impl Search<'_> {
         let (offset, name, clock) = (reader.number(8)?, reader.name()?, reader.name()?);
         let mut buffer = Buffer {
             name,
-            clock: if clock.is_empty() { BufferClock::Default } else { BufferClock::Named(clock) },
+            clock: Some(clock).filter(|clock| !clock.is_empty()),
             is_text,
             ..Buffer::default()
         };

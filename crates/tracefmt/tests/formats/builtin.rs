@@ -228,6 +228,17 @@ fn openat_names_its_flags() {
 }
 
 #[test]
+fn an_event_probe_shows_a_string_that_it_could_not_fetch() {
+    let event = Event::new(LE64)
+        .located("__data_loc char[] good", b"a\0")
+        .located("__data_loc char[] bad", b"");
+    event.check(&[(
+        r#"" good=\"%s\" bad=\"%s\"", __get_str(good), __get_str(bad)"#,
+        r#" good="a" bad=(fault)"#,
+    )]);
+}
+
+#[test]
 fn probes() {
     for abi in ABIS {
         let at = |place| Event::new(abi).named("mine:probe").word("long __probe_ip", place);

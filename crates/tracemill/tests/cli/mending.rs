@@ -139,3 +139,24 @@ fn cpu_files_take_the_place_of_a_cut_file_only_if_it_was_made_from_them() {
         assert_eq!(serials(&json_lines(&out)), Vec::from_iter(1..=count));
     }
 }
+
+#[test]
+fn a_clock_that_the_counters_show_to_be_misnamed_gives_ticks() {
+    let folder =
+        Folder::of(&Recording::new([ticks([7])]).with_text_option(2, "CPU: 0\nnow ts: 9\n"));
+    assert_eq!(folder.json("")[0]["ticks"], 7);
+}
+
+#[test]
+fn cpu_files_may_have_larger_sub_buffers_than_their_header_says() {
+    const LARGE: usize = 4 * PAGE;
+    let large = Recording::new([ticks(1..=1000), ticks([1001])])
+        .to_bytes(Shape { page_size: LARGE, ..Shape::V6 });
+    let (head, _) = pages(1);
+    let folder = Folder::of_bytes(&head[..last_position(&head, b"options") - 4]);
+    fs::write(folder.join("trace.dat.cpu0"), &large[LARGE..3 * LARGE]).unwrap();
+    fs::write(folder.join("trace.dat.cpu1"), &large[3 * LARGE..]).unwrap();
+    let out = folder.run("tracemill print --format json trace.dat").fails(1, "did not finish");
+    assert_eq!(serials(&json_lines(&out)), Vec::from_iter(1..=1001));
+    assert!(!out.contains("damaged"));
+}

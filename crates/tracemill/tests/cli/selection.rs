@@ -23,7 +23,7 @@ fn sample() -> Folder {
 #[test]
 fn each_flag_selects_what_it_says() {
     let folder = sample();
-    let cases: [(&str, &[u64]); 17] = [
+    let cases: [(&str, &[u64]); 18] = [
         ("--event 'test:t*'", &[1, 2, 3, 4]),
         ("--event test/tick --cpu 1", &[2, 4]),
         ("--event ftrace", &[]),
@@ -35,6 +35,7 @@ fn each_flag_selects_what_it_says() {
         ("--from -1s", &[3, 4]),
         ("--to +0", &[1]),
         ("--where 'state < 0'", &[3]),
+        ("--where 'label.ustring == \"beta\"'", &[3]),
         ("--where 'state & 2 && serial != 3'", &[4]),
         ("--where 'label ~ \"al*\" && comm ~ \"tw?\"'", &[2]),
         ("--where '!(serial == 1 || label == \"\")'", &[2, 3]),

@@ -1,5 +1,7 @@
 //! `tracemill trace-cmd report` beside what the real one printed.
 
+use tracemill_testkit::dat::{Recording, Shape};
+
 use crate::run::{Folder, PROGRAM, recorded, recorded_text, ticks};
 
 /// A line without what is meant to differ, as `docs/trace-cmd.md` lists it.
@@ -52,8 +54,18 @@ fn what_is_lacking_is_refused_by_name() {
         ("report --boundary", "--boundary is a flag of trace-cmd"),
         ("report --never-was", "--never-was"),
         ("report -O nothing", "-O nothing"),
-        ("hist", "hist"),
+        ("record -e sched", "use the real trace-cmd for `record -e sched`"),
     ] {
         assert_eq!(folder.run(&format!("tracemill trace-cmd {arguments}")).fails(2, name), "");
     }
+}
+
+#[test]
+fn aligned_times_count_from_the_first_event_and_not_from_its_page() {
+    let mut bytes = Recording::new([ticks([5000])]).to_bytes(Shape::V6);
+    let first_record = bytes.len() - 4096 + 16;
+    bytes[first_record + 2] = 1;
+    let folder = Folder::of_bytes(&bytes);
+    assert!(folder.report("-t").contains(" 0.000007048: "));
+    assert!(folder.report("-t --align-ts").contains(" 0.000000000: "));
 }

@@ -13,6 +13,10 @@ pub(super) const HELPERS: &[Helper] = &[
         command(FABRICS, "specific", call, out)
     }),
     Helper::text("nvme_trace_disk_name", disk_name),
+    Helper::text("nvmet_trace_disk_name", disk_name),
+    Helper::text("nvmet_trace_ctrl_id", |call, out| {
+        call.number(0).map(|id| if id == 0 { out.push(b'_') } else { out.decimal(id) })
+    }),
 ];
 
 const COMMAND_LEN: usize = 24;
@@ -225,6 +229,12 @@ mod tests {
         assert!(release("6.1").unwrap().starts_with("cdw10=01 02 00"));
         assert_eq!(release("6.8"), None);
         assert_eq!(parse("5.10", "admin", 10, "07").unwrap(), "fid=0x7 sel=0x0 cdw11=0x0");
+    }
+
+    #[test]
+    fn a_target_has_no_controller_before_it_connects() {
+        let id = |id| call("", "nvmet_trace_ctrl_id", &[Number(id)]).unwrap();
+        assert_eq!([id(0), id(12)], ["_", "12"]);
     }
 
     #[test]

@@ -1,13 +1,23 @@
-//! USB control requests.
+//! USB control requests and speeds.
 
 use tracemill_model::Text;
 
 use super::table::{bits, find, has, nth};
 use super::{Call, Helper};
 
-pub(super) const HELPERS: &[Helper] = &[Helper::text("usb_decode_ctrl", control_request)];
+pub(super) const HELPERS: &[Helper] =
+    &[Helper::text("usb_decode_ctrl", control_request), Helper::text("usb_speed_string", speed)];
 
 const UNKNOWN: &str = "UNKNOWN";
+const SPEEDS: &[&str] = &[
+    UNKNOWN,
+    "low-speed",
+    "full-speed",
+    "high-speed",
+    "wireless",
+    "super-speed",
+    "super-speed-plus",
+];
 const TYPES: &[&str] = &["Standard", "Class", "Vendor"];
 const RECIPIENTS: &[&str] = &["Device", "Interface", "Endpoint"];
 const TEST_MODE: u64 = 2;
@@ -98,6 +108,11 @@ fn feature(verb: &str, recipient: u64, feature: u64, index: u64, out: &mut Text)
     Some(())
 }
 
+fn speed(call: &Call<'_>, out: &mut Text) -> Option<()> {
+    out.extend(nth(SPEEDS, call.number(0)?).unwrap_or(UNKNOWN).as_bytes());
+    Some(())
+}
+
 fn write_endpoint(address: u64, out: &mut Text) {
     write!(out, "ep{}{}", address & !0x80, if has(address, 7) { "in" } else { "out" });
 }
@@ -117,6 +132,12 @@ mod tests {
         ] {
             assert_eq!(with_numbers("5.10", "usb_decode_ctrl", &packet).unwrap(), text);
         }
+    }
+
+    #[test]
+    fn names_a_speed() {
+        let name = |speed| with_numbers("", "usb_speed_string", &[speed]).unwrap();
+        assert_eq!([name(3), name(9)], ["high-speed", "UNKNOWN"]);
     }
 
     #[test]

@@ -30,6 +30,10 @@ pub fn run(flags: &Flags, matches: &ArgMatches) -> Outcome {
                 std::iter::successors(Some(matches), |outer| Some(outer.subcommand()?.1)).last();
             report(flags, innermost.unwrap_or(matches), threads)
         }
+        Command::TraceCmd(TraceCmd::Lacking(words)) => Err(failure(format!(
+            "of trace-cmd's commands, tracemill has only `report`; use the real trace-cmd for `{}`",
+            words.join(" ")
+        ))),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Flags::command(), "tracemill", &mut script);

@@ -71,7 +71,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   tracemill formats trace.dat
-  tracemill formats /sys/kernel/tracing/events --btf /sys/kernel/btf")]
+  tracemill formats /sys/kernel/tracing/events")]
     Formats {
         /// A trace, or a tracefs `events` folder or a copy of one
         #[arg(value_hint = ValueHint::AnyPath)]
@@ -115,6 +115,9 @@ Examples:
   tracemill trace-cmd report
   tracemill trace-cmd report -t -F 'sched_switch: next_pid == 1' -i trace.dat")]
     Report(Box<ReportFlags>),
+    /// Any other is refused by name
+    #[command(external_subcommand)]
+    Lacking(Vec<String>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
