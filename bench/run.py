@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +49,13 @@ def measure(command: list[str]) -> Cost:
     if status:
         raise SystemExit(f"{shlex.join(command)} failed")
     return Cost(seconds, usage.ru_maxrss * 1024, read_bytes)
+
+
+def ceiling(command: list[str]) -> float:
+    """How much more the machine gets done with two copies of the command than with one."""
+    alone = measure(command).seconds
+    with ThreadPoolExecutor() as pool:
+        return 2 * alone / max(cost.seconds for cost in pool.map(measure, [command, command]))
 
 
 def seconds_to_first_event(trace: Path) -> float:
@@ -87,12 +95,14 @@ def row(name: str, trace: Path, reference: list[str], rounds: int) -> dict[str, 
 
     peak = max(cost.peak_bytes for run in runs for key, cost in run.items() if key != "trace-cmd")
     first_line = statistics.median(seconds_to_first_event(trace) for _ in range(rounds))
+    ceilings = [ceiling([*commands["one thread"], str(trace)]) for _ in range(rounds)]
     return {
         "trace": name,
         "events": f"{info['events'] / 1e6:.1f} M",
         "file": f"{trace.stat().st_size / MIB:,.0f} MiB",
         "report": f"{statistics.median(run['report'].seconds for run in runs):.2f} s",
-        **{label: ratio(label) for label in ("trace-cmd", "one thread", "text", "JSON")},
+        **{label: ratio(label) for label in ("trace-cmd", "text", "JSON", "one thread")},
+        "ceiling": f"{statistics.median(ceilings):.2f}×",
         "peak": f"{peak / MIB:.0f} MiB",
         "first line": f"{first_line * 1000:.0f} ms",
         "window": f"{share_read_for_window(trace, info['first'], info['last']):.2%}",
