@@ -20,9 +20,11 @@ impl EventsFolder {
     pub fn open(path: &Path, settings: &Settings) -> Result<Option<Self>, OpenError> {
         let root =
             Some(path.join("events")).filter(|events| events.is_dir()).unwrap_or(path.to_owned());
-        let mut formats = Vec::new();
+        let (mut formats, mut is_live) = (Vec::new(), false);
         if root.is_dir() {
-            collect(&root.canonicalize().map_err(OpenError::of_file(&root))?, 2, &mut formats)?;
+            let root = root.canonicalize().map_err(OpenError::of_file(&root))?;
+            is_live = root.starts_with("/sys/kernel");
+            collect(&root, 2, &mut formats)?;
         }
         // The formats do not say which machine they are from, but a pointer's size gives its word's.
         let fields = formats.iter().flat_map(|format| &format.fields);
@@ -30,7 +32,6 @@ impl EventsFolder {
             fields.filter(|field| field.is_pointer() && field.storage == Storage::Scalar);
         let word =
             if pointers.any(|pointer| pointer.size == 4) { IntType::U32 } else { IntType::U64 };
-        let is_live = root.canonicalize().is_ok_and(|root| root.starts_with("/sys/kernel"));
         let live_btf = move || is_live.then(|| Btf::load(Path::new("/sys/kernel/btf")).ok())?;
         let btf = settings.btf.clone();
         let kernel = Kernel {

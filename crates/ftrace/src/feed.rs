@@ -27,7 +27,7 @@ const MOST_SLICES: usize = 16;
 thread_local! {
     /// A chunk as it is in the file.
     static PACKED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
-    /// One that is given in slices.
+    /// One that is given in slices, or only looked at.
     static UNPACKED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -114,29 +114,7 @@ impl<'a> Feed<'a> {
         size: usize,
     ) -> (usize, Option<Fault>) {
         let offset = self.rest.start;
-        let given = self.chunk_at(offset).and_then(|chunk| {
-            let len = if self.given == 0 && chunk.size / OVERSIZE <= size {
-                self.unpack(compression, chunk, room(bytes, at, chunk.size))?;
-                chunk.size
-            } else {
-                let slice = size.saturating_mul(OVERSIZE / 2).max(chunk.size / MOST_SLICES);
-                let len = slice
-                    .next_multiple_of(self.format.size)
-                    .min(chunk.size.saturating_sub(self.given));
-                UNPACKED.with_borrow_mut(|whole| {
-                    self.unpack(compression, chunk, room(whole, 0, chunk.size))?;
-                    room(bytes, at, len)
-                        .copy_from_slice(&whole[self.given.min(chunk.size)..][..len]);
-                    Ok::<_, Unusable>(len)
-                })?
-            };
-            self.given += len;
-            if self.given >= chunk.size {
-                (self.rest.start, self.given) = (chunk.offset + chunk.packed_size, 0);
-            }
-            Ok(len)
-        });
-        match given {
+        match self.give_chunk(compression, bytes, at, size) {
             Ok(len) => (len, None),
             Err(Unusable::CutOff { size }) => {
                 bytes.truncate(at);
@@ -151,6 +129,34 @@ impl<'a> Feed<'a> {
                 (0, Some(self.input.damaged(offset, cause)))
             }
         }
+    }
+
+    /// Stores the next chunk, or the next slice of it, and returns how many bytes that is.
+    fn give_chunk(
+        &mut self,
+        compression: Compression,
+        bytes: &mut Vec<u8>,
+        at: usize,
+        size: usize,
+    ) -> Result<usize, Unusable> {
+        let chunk = self.chunk_at(self.rest.start)?;
+        let part = if self.given == 0 && chunk.size / OVERSIZE <= size {
+            self.unpack(compression, chunk, room(bytes, at, chunk.size))?;
+            0..chunk.size
+        } else {
+            let slice = size.saturating_mul(OVERSIZE / 2).max(chunk.size / MOST_SLICES);
+            let end = self.given + slice.next_multiple_of(self.format.size);
+            let part = self.given.min(chunk.size)..end.min(chunk.size);
+            self.unpack_aside(compression, chunk)?;
+            let out = room(bytes, at, part.len());
+            UNPACKED.with_borrow(|whole| out.copy_from_slice(&whole[part.clone()]));
+            part
+        };
+        self.given = part.end;
+        if part.end == chunk.size {
+            (self.rest.start, self.given) = (chunk.offset + chunk.packed_size, 0);
+        }
+        Ok(part.len())
     }
 
     fn chunk_at(&self, offset: u64) -> Result<Chunk, Unusable> {
@@ -194,11 +200,16 @@ impl<'a> Feed<'a> {
         unpacked.inspect_err(|_| self.patience -= present)
     }
 
-    /// Leaves the chunk at `offset` in [`UNPACKED`], and returns its size.
+    /// Leaves the chunk in [`UNPACKED`].
+    fn unpack_aside(&mut self, compression: Compression, chunk: Chunk) -> Result<(), Unusable> {
+        UNPACKED
+            .with_borrow_mut(|whole| self.unpack(compression, chunk, room(whole, 0, chunk.size)))
+    }
+
+    /// The same for what may be a chunk at `offset`. Returns its size.
     fn try_chunk(&mut self, compression: Compression, offset: u64) -> Option<usize> {
         let chunk = self.chunk_at(offset).ok()?;
-        let unpack = |whole: &mut _| self.unpack(compression, chunk, room(whole, 0, chunk.size));
-        UNPACKED.with_borrow_mut(unpack).ok().map(|()| chunk.size)
+        self.unpack_aside(compression, chunk).ok().map(|()| chunk.size)
     }
 
     /// The first chunk that starts in `range` and unpacks.

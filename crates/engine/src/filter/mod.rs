@@ -23,9 +23,7 @@ impl Expression {
         match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().any(Self::uses_comm),
             Self::Not(inner) => inner.uses_comm(),
-            Self::Compare(comparison) => {
-                matches!(&*comparison.field, "comm" | "COMM" | "common_comm")
-            }
+            Self::Compare(comparison) => comparison.names_comm(),
         }
     }
 }
@@ -35,6 +33,12 @@ pub(crate) struct Comparison {
     field: String,
     operator: Operator,
     operand: Operand,
+}
+
+impl Comparison {
+    fn names_comm(&self) -> bool {
+        matches!(&*self.field, "comm" | "COMM" | "common_comm")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -245,7 +245,7 @@ impl Comparison {
         let Some(field) = event_type.field(&self.field) else {
             return match self.field.as_str() {
                 "cpu" | "CPU" | "common_cpu" => number(NumberSource::Cpu),
-                "comm" | "COMM" | "common_comm" => text(TextSource::Comm),
+                _ if self.names_comm() => text(TextSource::Comm),
                 "tid" => number(NumberSource::Tid),
                 _ => Err(Mismatch::NoSuchField),
             };

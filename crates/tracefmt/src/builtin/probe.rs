@@ -1,4 +1,4 @@
-//! kprobes, uprobes, fprobes and event probes: the probed place as a symbol, then the fetched arguments.
+//! Probes of all kinds: the probed place as a symbol, then the fetched arguments.
 
 use std::sync::Arc;
 
