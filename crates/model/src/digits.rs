@@ -167,6 +167,38 @@ impl Room<'_> {
     }
 }
 
+/// Remembers what stands before the last nine digits of recent numbers. Times and addresses are
+/// long, but few differ there.
+#[derive(Default)]
+pub struct Billions([(u64, [u8; 16]); 32]);
+
+impl Billions {
+    #[inline(always)]
+    pub fn decimal(&mut self, value: u64, room: &mut Room<'_>) {
+        if value < BILLION {
+            return room.decimal(value);
+        }
+        let billions = value / BILLION;
+        let slot = &mut self.0[(billions % 32) as usize];
+        if slot.0 != billions {
+            *slot = Self::convert(billions);
+        }
+        room.put_prefix(&slot.1, slot.1[15].into());
+        room.nine_digits(value - billions * BILLION);
+    }
+
+    /// The last byte of the text is its length.
+    #[inline(never)]
+    fn convert(billions: u64) -> (u64, [u8; 16]) {
+        let (mut text, mut rest, len) = ([0; 16], billions, decimal_len(billions));
+        for digit in text[..len].iter_mut().rev() {
+            (*digit, rest) = (DIGITS[(rest % 10) as usize], rest / 10);
+        }
+        text[15] = len.to_le_bytes()[0];
+        (billions, text)
+    }
+}
+
 impl Text {
     #[inline(always)]
     pub fn decimal(&mut self, value: u64) {
@@ -228,8 +260,13 @@ mod tests {
         text.decimal_padded(value, least);
         text.room().decimal_right(value, least);
         text.hex_padded(value, least);
+        let (mut billions, near) = (Billions::default(), value ^ 1 << least << least);
+        for value in [value, near, value] {
+            billions.decimal(value, &mut text.room());
+        }
         let signed = value.cast_signed();
         let expected = format!("{value}{signed}{value:0least$}{value:least$}{value:0least$x}");
+        let expected = format!("{expected}{value}{near}{value}");
         assert_eq!(str::from_utf8(text.as_bytes()), Ok(expected.as_str()));
     }
 

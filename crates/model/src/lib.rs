@@ -13,6 +13,7 @@ mod source;
 mod text;
 
 pub use block::{Block, Stub};
+pub use digits::Billions;
 pub use event::{
     CallEntry, CallExit, EventName, EventType, Evidence, LeafMessage, Message, Role, Scratch,
     TaskNaming, TypeId,

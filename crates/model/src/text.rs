@@ -18,19 +18,31 @@ pub struct Text {
     len: usize,
 }
 
-/// Constant text, laid out for [`Text::put`].
-#[derive(Clone, Debug, Default)]
-pub struct Piece {
-    head: [u8; STRIDE],
+/// Constant text, laid out for [`Text::put`]. It is quick if it has at most `N <= 64` bytes.
+#[derive(Clone, Debug)]
+pub struct Piece<const N: usize = STRIDE> {
+    head: [u8; N],
     len: usize,
     /// All of the text, if it is longer than `head`.
     long: Box<[u8]>,
 }
 
+impl Default for Piece {
+    fn default() -> Self {
+        Self::new("")
+    }
+}
+
 impl Piece {
     pub fn new(text: impl AsRef<[u8]>) -> Self {
+        Self::sized(text)
+    }
+}
+
+impl<const N: usize> Piece<N> {
+    pub fn sized(text: impl AsRef<[u8]>) -> Self {
         let text = text.as_ref();
-        let mut piece = Self { len: text.len(), ..Self::default() };
+        let mut piece = Self { head: [0; N], len: text.len(), long: Box::default() };
         match piece.head.get_mut(..text.len()) {
             Some(head) => head.copy_from_slice(text),
             None => piece.long = text.into(),
@@ -99,11 +111,11 @@ impl Text {
 
     /// The same, with `piece` as the first.
     #[inline(always)]
-    pub fn room_after(&mut self, piece: &Piece) -> Room<'_> {
-        let short_len = if piece.len <= STRIDE {
+    pub fn room_after<const N: usize>(&mut self, piece: &Piece<N>) -> Room<'_> {
+        let short_len = if piece.len <= N {
             piece.len
         } else {
-            self.put_long(piece);
+            self.put_long(&piece.long);
             0
         };
         let mut room = self.room();
@@ -112,8 +124,8 @@ impl Text {
     }
 
     #[cold]
-    fn put_long(&mut self, piece: &Piece) {
-        self.extend(&piece.long);
+    fn put_long(&mut self, text: &[u8]) {
+        self.extend(text);
     }
 
     /// Appends the first `len` of `bytes`, where `len` is at most `N`.
@@ -146,11 +158,11 @@ impl Text {
     }
 
     #[inline(always)]
-    pub fn put(&mut self, piece: &Piece) {
-        if piece.len <= STRIDE {
+    pub fn put<const N: usize>(&mut self, piece: &Piece<N>) {
+        if piece.len <= N {
             self.put_prefix(&piece.head, piece.len);
         } else {
-            self.put_long(piece);
+            self.put_long(&piece.long);
         }
     }
 

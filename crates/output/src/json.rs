@@ -6,7 +6,7 @@
 use serde_json::{Value as Json, json};
 use tracemill_engine::{Batch, Event, Item, Listed, PerType, Renderer, TaskName, Timeline};
 use tracemill_model::{
-    FieldKind, Gap, Message, Piece, Room, Scratch, Source, Stub, Text, TimeUnit, Value,
+    Billions, FieldKind, Gap, Message, Piece, Room, Scratch, Source, Stub, Text, TimeUnit, Value,
     acts_on_terminal,
 };
 
@@ -21,13 +21,13 @@ pub struct JsonLines<'a> {
 struct StreamParts<'a> {
     before_time: Piece,
     before_tid: Piece,
-    after_message: Piece,
+    after_message: Piece<64>,
     source: &'a dyn Source,
 }
 
 struct TypeParts<'a> {
     /// The event's name, and the start of `fields`.
-    head: Piece,
+    head: Piece<64>,
     /// Each with its key, and before that a comma if it needs one.
     fields: Vec<(Piece, FieldKind)>,
     message: &'a dyn Message,
@@ -41,7 +41,7 @@ impl<'a> JsonLines<'a> {
                 TimeUnit::Ticks => r#"{"time":null,"ticks":"#,
             }),
             before_tid: Piece::new(format!(r#","cpu":{},"tid":"#, json!(stream.cpu))),
-            after_message: Piece::new(format!("\",\"stream\":{}}}\n", inert(json!(stream.name)))),
+            after_message: Piece::sized(format!("\",\"stream\":{}}}\n", inert(json!(stream.name)))),
             source: timeline.source_of(index),
         });
         Self { timeline, streams: streams.collect(), types: PerType::new(timeline) }
@@ -55,7 +55,10 @@ impl<'a> JsonLines<'a> {
             (Piece::new(format!("{comma}{}:", inert(json!(field.name)))), field.kind.clone())
         });
         TypeParts {
-            head: Piece::new(format!(r#","event":{},"fields":{{"#, inert(json!(name.to_string())))),
+            head: Piece::sized(format!(
+                r#","event":{},"fields":{{"#,
+                inert(json!(name.to_string()))
+            )),
             fields: fields.collect(),
             message: &*event_type.message,
         }
@@ -66,19 +69,21 @@ impl<'a> JsonLines<'a> {
         &self,
         event: Event<'_>,
         listed: &Listed,
+        billions: &mut Billions,
         scratch: &mut Scratch,
         out: &mut Text,
     ) {
         let (stream, parts) =
             (&self.streams[event.stream], self.types.get(event.type_id, || self.type_parts(event)));
-        out.room_after(&stream.before_time).decimal(event.time);
+        billions.decimal(event.time, &mut out.room_after(&stream.before_time));
         write_task(&stream.before_tid, event.tid, &listed.comm, out);
         out.put(&parts.head);
         for (key, kind) in &parts.fields {
             if let FieldKind::Int(field) = kind
                 && let Some(value) = field.read(event.payload)
             {
-                write_number(value, field.int_type().signed, &mut out.room_after(key));
+                let room = &mut out.room_after(key);
+                billions.decimal(write_sign(value, field.int_type().signed, room), room);
             } else {
                 out.put(key);
                 write_value(kind, event.payload, stream.source, out);
@@ -157,11 +162,12 @@ fn write_task(before: &Piece, tid: i32, comm: &TaskName, out: &mut Text) {
     }
 }
 
+/// Returns the magnitude.
 #[inline(always)]
-fn write_number(value: u64, is_signed: bool, room: &mut Room<'_>) {
+fn write_sign(value: u64, is_signed: bool, room: &mut Room<'_>) -> u64 {
     let is_negative = is_signed & (value.cast_signed() < 0);
     room.put_prefix(b"-", is_negative.into());
-    room.decimal(if is_negative { value.wrapping_neg() } else { value });
+    if is_negative { value.wrapping_neg() } else { value }
 }
 
 fn write_value(kind: &FieldKind, payload: &[u8], source: &dyn Source, out: &mut Text) {
@@ -179,7 +185,11 @@ fn write_value(kind: &FieldKind, payload: &[u8], source: &dyn Source, out: &mut 
         Value::Texts(texts) => write_list(texts.into_iter(), write_string, out),
         Value::Ints(list) => write_list(
             list.iter(),
-            |value, out| write_number(value, list.int.signed, &mut out.room()),
+            |value, out| {
+                let room = &mut out.room();
+                let magnitude = write_sign(value, list.int.signed, room);
+                room.decimal(magnitude);
+            },
             out,
         ),
         Value::Cpus(cpus) => write_list(cpus.iter(), |cpu, out| out.decimal(cpu as u64), out),
@@ -225,9 +235,10 @@ fn escape_since(start: usize, out: &mut Text) {
 
 impl Renderer<Listed> for JsonLines<'_> {
     fn render(&self, batch: &Batch<Listed>, scratch: &mut Scratch, out: &mut Text) {
+        let billions = &mut Billions::default();
         for (item, listed) in batch.items() {
             match item {
-                Item::Event(event) => self.write_event(event, listed, scratch, out),
+                Item::Event(event) => self.write_event(event, listed, billions, scratch, out),
                 Item::Gap { stream, gap } => self.write_gap(stream, gap, out),
             }
         }
