@@ -140,7 +140,7 @@ pub enum Meaning {
     Boolean {
         saves: Vec<Slot>,
     },
-    /// Each flag has ranges of bit indexes. A plain bit array has no flags.
+    /// Each flag has ranges of bit indexes; they are sorted by label. A plain bit array has none.
     BitMap {
         flags: Arc<[Mapping]>,
     },
@@ -155,7 +155,8 @@ pub struct Integer {
     pub is_signed: bool,
     /// 2, 8, 10 or 16.
     pub base: u8,
-    /// An enumeration's labels, each once. Empty for a plain integer.
+    /// An enumeration's labels, each once. Empty for a plain integer. They are as declared or, if
+    /// ranges overlap, in the order in which babeltrace lists them.
     pub mappings: Arc<[Mapping]>,
     pub roles: Vec<Role>,
     /// Where the decoder keeps the value, for the later fields that depend on it.

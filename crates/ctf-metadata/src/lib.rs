@@ -10,6 +10,7 @@ mod declared;
 mod expand;
 mod fault;
 mod json;
+mod label_order;
 mod locate;
 mod packets;
 mod roles;
@@ -26,6 +27,8 @@ pub const MOST_BITS: u64 = 1 << 16;
 pub const MOST_FIELD_CLASSES: u64 = 1 << 21;
 /// In bits.
 pub const MOST_ALIGNMENT: u64 = 1 << 32;
+/// Of the name of a TSDL type, in bytes.
+pub const MOST_TYPE_NAME: usize = 1024;
 /// Of those in [`Parsed::errors`].
 pub const MOST_ERRORS: usize = 20;
 
@@ -53,6 +56,9 @@ pub struct Error {
 pub fn parse(file: &[u8]) -> Parsed {
     let unpacked = packets::unpack(file);
     let mut faults = fault::Faults::default();
+    if unpacked.error.is_some() {
+        faults.push(fault::Fault::cut_off(unpacked.text.len(), "the text ends early"));
+    }
     let declared = match unpacked.text.trim_ascii_start().first() {
         None => {
             faults.push(fault::Fault::cut_off(0, "the metadata is blank"));

@@ -11,7 +11,7 @@ use crate::declared::{
     Extent, Field, Fields, Hints, Kind, Location, Scope, Start, Type, checked_alignment,
     checked_bits,
 };
-use crate::{Encoding, Fixed, Integer, Mapping, Meaning, Role, Uuid, roles};
+use crate::{Encoding, Fixed, Integer, Mapping, Meaning, Role, Uuid, label_order, roles};
 
 pub struct FieldReader<'a> {
     pub aliases: &'a HashMap<String, Rc<Type>>,
@@ -202,6 +202,7 @@ fn integer(class: Object, is_signed: bool) -> Result<Integer> {
         [2, 8, 10, 16].into_iter().find(|&base: &u8| *value == base)
     })?;
     let mappings = class.object("mappings")?.map(mappings).transpose()?.unwrap_or_default();
+    let mappings = label_order::arrange(mappings, 2).into();
     let roles = if is_signed { Vec::new() } else { integer_roles(class)? };
     Ok(Integer { is_signed, base: base.unwrap_or(10), mappings, roles, saves: Vec::new() })
 }
@@ -218,7 +219,7 @@ fn integer_roles(class: Object) -> Result<Vec<Role>> {
     Ok(all)
 }
 
-fn mappings(all: Object) -> Result<Arc<[Mapping]>> {
+fn mappings(all: Object) -> Result<Vec<Mapping>> {
     let mapping = |label: &String| {
         Ok(Mapping { label: label.clone(), ranges: all.required(label, Object::ranges)? })
     };
@@ -226,12 +227,13 @@ fn mappings(all: Object) -> Result<Arc<[Mapping]>> {
 }
 
 fn flags(class: Object, bits: u64) -> Result<Arc<[Mapping]>> {
-    let flags = mappings(class.required("flags", Object::object)?)?;
+    let mut flags = mappings(class.required("flags", Object::object)?)?;
+    flags.sort_unstable_by(|flag, other| flag.label.cmp(&other.label));
     let mut ranges = flags.iter().flat_map(|flag| &flag.ranges);
     if ranges.any(|range| *range.start() < 0 || *range.end() >= bits.into()) {
         return Err("the flags of a bit map must name only bits that it has".into());
     }
-    Ok(flags)
+    Ok(flags.into())
 }
 
 /// Those of the interchange formats of IEEE 754.

@@ -7,7 +7,7 @@ use super::lexer::{Token, unescape};
 use super::parser::{Parser, is_declaring_word};
 use crate::Uuid;
 use crate::declared::Type;
-use crate::fault::{At, Fault, Result};
+use crate::fault::{Fault, Result};
 
 pub enum Value<'a> {
     Number(i128),
@@ -65,7 +65,7 @@ impl<'a> Parser<'a> {
         }
         let value = match (self.lexer.token, sign) {
             (Token::Word(_), None) => Value::Path(self.path()?),
-            (Token::String(literal), None) => Value::String(self.string(literal)?),
+            (Token::String(literal), None) => Value::String(self.string(literal)),
             _ => Value::Number(i128::from(self.constant()?) * sign.unwrap_or(1)),
         };
         (0..parentheses).try_for_each(|_| self.expect_mark(b')'))?;
@@ -87,17 +87,16 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes the string token, whose text is `literal`. As in C, a zero ends it.
-    pub fn string(&mut self, literal: &[u8]) -> Result<String> {
-        let bytes = unescape(literal).at(self.lexer.at)?;
+    pub fn string(&mut self, literal: &[u8]) -> String {
+        let bytes = unescape(literal);
         self.lexer.advance();
-        Ok(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
-            .into())
+        String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into()
     }
 
     fn constant(&mut self) -> Result<u64> {
         let number = match self.lexer.token {
             Token::Number(number) => number,
-            Token::Character(literal) => match unescape(literal).at(self.lexer.at)?[..] {
+            Token::Character(literal) => match unescape(literal)[..] {
                 [byte] => byte.into(),
                 _ => {
                     return Err(Fault::new(self.lexer.at, "a character constant must be one byte"));

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+const LONGEST_LOOK_AHEAD: usize = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token<'a> {
     /// An identifier or a keyword.
@@ -31,7 +33,7 @@ pub struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a [u8]) -> Self {
-        let mut lexer = Self { token: Token::End, at: 0, end: 0, text };
+        let mut lexer = Self { token: Token::End, at: 0, end: 0, text: text.trim_ascii_end() };
         lexer.advance();
         lexer
     }
@@ -49,6 +51,19 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// The text from the token up to and with the next `}`, if that is near; otherwise nothing.
+    pub fn up_to_closing_brace(&self) -> &'a [u8] {
+        let rest = &self.text[self.at..];
+        let brace = rest.iter().take(LONGEST_LOOK_AHEAD).position(|&byte| byte == b'}');
+        &rest[..brace.map_or(0, |brace| brace + 1)]
+    }
+
+    /// Goes on `length` bytes after the start of the token.
+    pub fn skip(&mut self, length: usize) {
+        self.end = (self.at + length).min(self.text.len());
+        self.advance();
+    }
+
     pub fn peek(mut self) -> Token<'a> {
         self.advance();
         self.token
@@ -56,7 +71,7 @@ impl<'a> Lexer<'a> {
 
     /// Whether the token may be only the start of what was written.
     pub fn is_near_end(&self) -> bool {
-        self.text[self.end..].trim_ascii().len() < "..".len()
+        self.text[self.end..].trim_ascii_start().len() < "..".len()
     }
 }
 
@@ -100,6 +115,7 @@ fn number(word: &str) -> Token<'_> {
     let digits = word.trim_end_matches(['u', 'U', 'l', 'L']);
     let value = match digits.as_bytes() {
         [b'0', b'x' | b'X', ..] => u64::from_str_radix(&digits[2..], 16),
+        [b'0', b'b' | b'B', ..] => u64::from_str_radix(&digits[2..], 2),
         [b'0', ..] => u64::from_str_radix(digits, 8),
         _ => digits.parse(),
     };
@@ -124,15 +140,13 @@ fn quoted(text: &[u8], opening: usize) -> (Token<'_>, usize) {
     (Token::Invalid("a quote must be closed"), text.len())
 }
 
-/// The bytes that a literal stands for.
-pub fn unescape(mut literal: &[u8]) -> Result<Vec<u8>, String> {
+/// The bytes that a literal stands for. An unknown escape stands for itself.
+pub fn unescape(mut literal: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(literal.len());
     loop {
         literal = match literal {
-            [] => return Ok(bytes),
-            [b'\\', escape @ ..] => {
-                unescape_one(escape, &mut bytes).ok_or("an escape must be one of those of C")?
-            }
+            [] => return bytes,
+            [b'\\', escape @ ..] if let Some(rest) = unescape_one(escape, &mut bytes) => rest,
             [byte, rest @ ..] => {
                 bytes.push(*byte);
                 rest

@@ -4,12 +4,16 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::lexer::{Lexer, Token};
-use crate::MOST_NESTING;
 use crate::declared::{Type, too_deep};
 use crate::fault::{Fault, Result};
+use crate::{MOST_NESTING, MOST_TYPE_NAME};
 
 pub struct Parser<'a> {
     pub lexer: Lexer<'a>,
+    /// By their text, from brace to brace.
+    pub integers: HashMap<&'a [u8], Rc<Type>>,
+    /// After the last closing brace of a block.
+    pub last_block_end: usize,
     /// The root scope, and one for each open block. A name is its words with spaces between them,
     /// such as `unsigned long` or `struct page *`.
     scopes: Vec<HashMap<String, Rc<Type>>>,
@@ -17,7 +21,12 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a [u8]) -> Self {
-        Self { lexer: Lexer::new(text), scopes: vec![HashMap::new()] }
+        Self {
+            lexer: Lexer::new(text),
+            integers: HashMap::new(),
+            last_block_end: 0,
+            scopes: vec![HashMap::new()],
+        }
     }
 
     pub fn eat(&mut self, token: Token) -> bool {
@@ -70,13 +79,14 @@ impl<'a> Parser<'a> {
         self.expect_mark(b'{')?;
         self.scopes.push(HashMap::new());
         let mut result = Ok(());
-        while result.is_ok() && !self.eat_mark(b'}') {
+        while result.is_ok() && !self.is_at(b'}') {
             if !self.eat_mark(b';') {
                 result = item(self).and_then(|()| self.expect_mark(b';'));
             }
         }
         self.scopes.pop();
-        result
+        self.last_block_end = self.lexer.at + 1;
+        result.and_then(|()| self.expect_mark(b'}'))
     }
 
     pub fn declare(&mut self, name: &str, class: Rc<Type>, at: usize) -> Result<()> {
@@ -92,6 +102,12 @@ impl<'a> Parser<'a> {
     }
 
     pub fn look_up(&self, name: &str, at: usize) -> Result<Rc<Type>> {
+        if name.len() > MOST_TYPE_NAME {
+            return Err(Fault::new(
+                at,
+                format!("a type's name is longer than the limit of {MOST_TYPE_NAME} bytes"),
+            ));
+        }
         let find = |name: &str| self.scopes.iter().rev().find_map(|scope| scope.get(name).cloned());
         let unqualified = || name.split(' ').filter(|&word| word != "const").collect::<Vec<_>>();
         (find(name).or_else(|| find(&unqualified().join(" ")))).ok_or_else(|| {

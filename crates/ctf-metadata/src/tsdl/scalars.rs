@@ -9,7 +9,7 @@ use super::lexer::Token;
 use super::parser::Parser;
 use crate::declared::{Hints, Kind, Type, checked_alignment, checked_bits};
 use crate::fault::{At, Fault, Result};
-use crate::{Encoding, Fixed, Integer, Mapping, Meaning};
+use crate::{Encoding, Fixed, Integer, Mapping, Meaning, label_order};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ByteOrder {
@@ -18,12 +18,12 @@ pub enum ByteOrder {
     Big,
 }
 
-pub fn integer(attributes: &Attributes) -> Result<Rc<Type>> {
+fn integer(attributes: &Attributes) -> Result<Rc<Type>> {
     let bits = attributes.required("size", attributes.unsigned("size")?)?;
     let is_signed = attributes.boolean("signed")?.unwrap_or(false);
     let base = attributes.get("base", "2, 8, 10, 16 or a name of one of them", |value| {
         match (value.number(), value.text()) {
-            (Some(2), _) | (_, Some("binary" | "b")) => Some(2),
+            (Some(2), _) | (_, Some("binary" | "bin" | "b")) => Some(2),
             (Some(8), _) | (_, Some("octal" | "oct" | "o")) => Some(8),
             (Some(10), _) | (_, Some("decimal" | "dec" | "d" | "i" | "u")) => Some(10),
             (Some(16), _) | (_, Some("hexadecimal" | "hex" | "x" | "X" | "p")) => Some(16),
@@ -122,6 +122,22 @@ pub fn bit_field(class: &Type, bits: u64) -> Result<Rc<Type>, String> {
 }
 
 impl Parser<'_> {
+    /// After the keyword. Tracers spell out the same few integers for most fields, so each is read once.
+    pub fn integer_type(&mut self) -> Result<Rc<Type>> {
+        let source = self.lexer.up_to_closing_brace();
+        if let Some(class) = self.integers.get(source) {
+            self.lexer.skip(source.len());
+            return Ok(class.clone());
+        }
+        let start = self.lexer.at;
+        let class = integer(&self.attributes()?)?;
+        // The brace can also be that of an inner block, or be in a comment or a string.
+        if self.last_block_end == start + source.len() {
+            self.integers.insert(source, class.clone());
+        }
+        Ok(class)
+    }
+
     /// After the keyword.
     pub fn string_type(&mut self) -> Result<Rc<Type>> {
         if self.is_at(b'{') {
@@ -166,7 +182,7 @@ impl Parser<'_> {
         loop {
             let at = self.lexer.at;
             let label = match self.lexer.token {
-                Token::String(literal) => self.string(literal)?,
+                Token::String(literal) => self.string(literal),
                 _ => self.eat_word().ok_or_else(|| self.expected("a label"))?.into(),
             };
             let (mut low, mut high) = (next, next);
@@ -195,7 +211,7 @@ impl Parser<'_> {
             mappings[index].ranges.push(low..=high);
             if !self.eat_mark(b',') || self.is_at(b'}') {
                 self.expect_mark(b'}')?;
-                return Ok(mappings);
+                return Ok(label_order::arrange(mappings, 1));
             }
         }
     }

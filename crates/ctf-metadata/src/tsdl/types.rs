@@ -75,7 +75,9 @@ impl<'a> Parser<'a> {
         if let [word] = words[..] {
             check_not_reserved(word, at)?;
         }
-        self.declare(&words.join(" "), class, at)
+        let mut lengths = Vec::new();
+        self.lengths(&mut lengths)?;
+        self.declare(&words.join(" "), arrays(class, lengths).at(at)?, at)
     }
 
     /// A type that no name follows.
@@ -92,7 +94,7 @@ impl<'a> Parser<'a> {
         let start = self.lexer;
         while self.eat(Token::Word("const")) {}
         let specifier = match self.eat_word() {
-            Some("integer") => Specifier::Type(scalars::integer(&self.attributes()?)?),
+            Some("integer") => Specifier::Type(self.integer_type()?),
             Some("floating_point") => Specifier::Type(scalars::float(&self.attributes()?)?),
             Some("string") => Specifier::Type(self.string_type()?),
             Some(keyword @ ("struct" | "variant" | "enum")) => self.compound(keyword, start.at)?,
