@@ -278,10 +278,10 @@ fn saves_at<'a>(
             saves_at(child, expanded, offset.checked_sub(1)?)
         }
         (_, FieldClass::VariableInteger(Integer { saves, .. })) => Some(saves),
-        (_, FieldClass::Fixed(Fixed { meaning, .. })) => match meaning {
-            Meaning::Integer(Integer { saves, .. }) | Meaning::Boolean { saves } => Some(saves),
-            _ => None,
-        },
+        (_, FieldClass::Fixed(Fixed { meaning: Meaning::Integer(integer), .. })) => {
+            Some(&mut integer.saves)
+        }
+        (_, FieldClass::Fixed(Fixed { meaning: Meaning::Boolean { saves }, .. })) => Some(saves),
         _ => None,
     }
 }

@@ -4,6 +4,17 @@ use std::fmt;
 
 const LONGEST_LOOK_AHEAD: usize = 256;
 
+/// A backslash is part of a universal character name, which is kept as it is written.
+const IS_IN_WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'\\');
+        byte += 1;
+    }
+    table
+};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token<'a> {
     /// An identifier or a keyword.
@@ -29,11 +40,15 @@ pub struct Lexer<'a> {
     pub at: usize,
     end: usize,
     text: &'a [u8],
+    /// `text` if it is UTF-8, so that words need not be checked one by one.
+    valid: &'a str,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a [u8]) -> Self {
-        let mut lexer = Self { token: Token::End, at: 0, end: 0, text: text.trim_ascii_end() };
+        let text = text.trim_ascii_end();
+        let valid = str::from_utf8(text).unwrap_or_default();
+        let mut lexer = Self { token: Token::End, at: 0, end: 0, text, valid };
         lexer.advance();
         lexer
     }
@@ -42,7 +57,7 @@ impl<'a> Lexer<'a> {
         loop {
             let rest = self.text[self.end..].trim_ascii_start();
             self.at = self.text.len() - rest.len();
-            let (token, length) = scan(rest);
+            let (token, length) = scan(rest, || self.word());
             self.end = self.at + length;
             if let Some(token) = token {
                 self.token = token;
@@ -54,7 +69,7 @@ impl<'a> Lexer<'a> {
     /// The text from the token up to and with the next `}`, if that is near; otherwise nothing.
     pub fn up_to_closing_brace(&self) -> &'a [u8] {
         let rest = &self.text[self.at..];
-        let brace = rest.iter().take(LONGEST_LOOK_AHEAD).position(|&byte| byte == b'}');
+        let brace = memchr::memchr(b'}', &rest[..rest.len().min(LONGEST_LOOK_AHEAD)]);
         &rest[..brace.map_or(0, |brace| brace + 1)]
     }
 
@@ -69,6 +84,15 @@ impl<'a> Lexer<'a> {
         self.token
     }
 
+    /// The one at `self.at`.
+    fn word(&self) -> &'a str {
+        let rest = &self.text[self.at..];
+        let length =
+            rest.iter().position(|&byte| !IS_IN_WORD[usize::from(byte)]).unwrap_or(rest.len());
+        let checked = self.valid.get(self.at..self.at + length);
+        checked.or_else(|| str::from_utf8(&rest[..length]).ok()).unwrap_or_default()
+    }
+
     /// Whether the token may be only the start of what was written.
     pub fn is_near_end(&self) -> bool {
         self.text[self.end..].trim_ascii_start().len() < "..".len()
@@ -76,17 +100,17 @@ impl<'a> Lexer<'a> {
 }
 
 /// The first token, or `None` for a comment, and its length.
-fn scan(text: &[u8]) -> (Option<Token<'_>>, usize) {
+fn scan<'a>(text: &'a [u8], word: impl Fn() -> &'a str) -> (Option<Token<'a>>, usize) {
     let (token, length) = match text {
         [] => (Token::End, 0),
         [b'"' | b'\'', ..] => quoted(text, 0),
         [b'L', b'"' | b'\'', ..] => quoted(text, 1),
         [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] | [b'\\', b'u' | b'U', ..] => {
-            let word = word(text);
+            let word = word();
             (Token::Word(word), word.len())
         }
         [b'0'..=b'9', ..] => {
-            let word = word(text);
+            let word = word();
             (number(word), word.len())
         }
         [b'/', b'*', rest @ ..] => match rest.windows(2).position(|pair| pair == b"*/") {
@@ -102,13 +126,6 @@ fn scan(text: &[u8]) -> (Option<Token<'_>>, usize) {
         _ => (Token::Invalid("only printable ASCII is allowed outside strings and comments"), 1),
     };
     (Some(token), length)
-}
-
-/// A backslash is part of a universal character name, which is kept as it is written.
-fn word(text: &[u8]) -> &str {
-    let is_end = |byte: &u8| !byte.is_ascii_alphanumeric() && !matches!(byte, b'_' | b'\\');
-    let length = text.iter().position(is_end).unwrap_or(text.len());
-    str::from_utf8(&text[..length]).unwrap_or_default()
 }
 
 fn number(word: &str) -> Token<'_> {
