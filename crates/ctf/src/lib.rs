@@ -15,6 +15,7 @@ mod loss;
 mod machine;
 mod message;
 mod packet;
+mod producer;
 mod program;
 mod seek;
 mod stream;

@@ -35,14 +35,17 @@ impl Sequencer for Census<'_> {
     #[inline(always)]
     fn take(&mut self, item: Item<'_>, _: &mut Queue<()>) {
         match item {
-            Item::Event(event) if self.sieve.admit(event).0.is_some() => {
+            Item::Event(mut event) => {
+                if self.sieve.admit(&mut event).0.is_none() {
+                    return;
+                }
                 let stream = &mut self.by_stream[event.stream];
                 let (first, last) = stream.times.unwrap_or((event.time, event.time));
                 stream.times = Some((first.min(event.time), last.max(event.time)));
                 stream.events += 1;
                 self.by_type[event.type_id.index()] += 1;
             }
-            Item::Gap { stream, gap } if self.sieve.selector.shows_gap(stream, gap) => {
+            Item::Gap { stream, gap } if self.sieve.admit_gap(stream, gap) => {
                 let stream = &mut self.by_stream[stream];
                 stream.gaps += 1;
                 stream.counted_losses =

@@ -5,9 +5,11 @@
 
 mod calls;
 mod census;
+mod coverage;
 mod cpu_list;
 mod faults;
 mod filter;
+mod lending;
 mod listing;
 mod merge;
 mod moment;
@@ -21,6 +23,7 @@ mod timeline;
 
 pub use calls::Leaf;
 pub use census::{Census, StreamCensus};
+pub use coverage::{Bound, Common};
 pub use cpu_list::CpuList;
 pub use faults::Faults;
 pub use listing::{Listed, Listing};

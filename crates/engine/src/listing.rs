@@ -3,7 +3,7 @@
 use tracemill_model::Role;
 
 use crate::calls::LeafFinder;
-use crate::{Item, Leaf, Queue, Selector, Sequencer, Sieve, TaskName};
+use crate::{Common, Item, Leaf, Queue, Selector, Sequencer, Sieve, TaskName};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Listed {
@@ -15,6 +15,10 @@ pub struct Listed {
 pub struct Listing<'a> {
     sieve: Sieve<'a>,
     leaves: Option<LeafFinder>,
+    /// As far as the gaps that were met tell.
+    pub common: Common,
+    /// Of the first event that was listed, and of the last.
+    pub times: Option<(u64, u64)>,
 }
 
 impl<'a> Listing<'a> {
@@ -22,6 +26,8 @@ impl<'a> Listing<'a> {
         Self {
             sieve: Sieve::new(selector),
             leaves: selector.pairs_calls.then(|| LeafFinder::new(selector.timeline)),
+            common: Common::default(),
+            times: None,
         }
     }
 }
@@ -31,17 +37,21 @@ impl Sequencer for Listing<'_> {
 
     #[inline(always)]
     fn take(&mut self, item: Item<'_>, queue: &mut Queue<Listed>) {
-        let event = match item {
+        let mut event = match item {
             Item::Event(event) => event,
             Item::Gap { stream, gap } => {
                 self.leaves.iter_mut().for_each(|leaves| leaves.gap(stream, gap));
-                if self.sieve.selector.shows_gap(stream, gap) {
+                self.common.note_gap(stream, gap);
+                if self.sieve.admit_gap(stream, gap) {
                     queue.push_gap(stream, *gap, Listed::default());
                 }
                 return;
             }
         };
-        let (comm, role) = self.sieve.admit(event);
+        let (comm, role) = self.sieve.admit(&mut event);
+        if comm.is_some() {
+            self.times.get_or_insert((event.time, 0)).1 = event.time;
+        }
         let listed = comm.map(|comm| Listed { comm, leaf: None });
         let is_part_of_leaf = match (role, &mut self.leaves) {
             (Role::CallEntry(call), Some(leaves)) => {

@@ -61,6 +61,21 @@ impl FromStr for Moment {
     }
 }
 
+/// The unit of all streams' times.
+pub(crate) fn common_unit(timeline: &Timeline) -> Result<TimeUnit, &'static str> {
+    let has = |unit| timeline.streams().any(|stream| stream.clock.unit == unit);
+    match [TimeUnit::Untimed, TimeUnit::Ticks, TimeUnit::Nanoseconds].map(has) {
+        [true, ..] => Err(
+            "this trace has events with no time, so no range fits all; `tracemill info` lists the streams' clocks",
+        ),
+        [_, true, true] => Err(
+            "some of this trace's clocks tell time and others count ticks, so no range fits all; `tracemill info` lists them",
+        ),
+        [_, true, false] => Ok(TimeUnit::Ticks),
+        _ => Ok(TimeUnit::Nanoseconds),
+    }
+}
+
 impl Moment {
     /// A time as events have it, for a clock of either kind.
     pub fn exactly(nanoseconds: Option<u64>, ticks: Option<u64>) -> Self {
@@ -69,13 +84,7 @@ impl Moment {
 
     pub(crate) fn resolve(self, timeline: &Timeline) -> Result<u64, &'static str> {
         let streams = 0..timeline.streams().len();
-        let has = |unit| timeline.streams().any(|stream| stream.clock.unit == unit);
-        if has(TimeUnit::Ticks) && has(TimeUnit::Nanoseconds) {
-            return Err(
-                "some of this trace's clocks tell time and others count ticks, so no range fits all; `tracemill info` lists them",
-            );
-        }
-        let amount = if !has(TimeUnit::Ticks) {
+        let amount = if common_unit(timeline)? == TimeUnit::Nanoseconds {
             self.nanoseconds
                 .ok_or("this trace's clock tells time; if these are nanoseconds, add ns")?
         } else {

@@ -1,12 +1,16 @@
 //! Which events a command is about. Every native command shares this.
 
 use globset::{GlobBuilder, GlobMatcher};
-use tracemill_model::{EventName, Gap, Role, TypeId, printable};
+use tracemill_model::{
+    Context, EventName, Extent, Gap, GapCause, Role, TimeUnit, TypeId, printable, until_nul,
+};
 
 use crate::filter::{Expression, Facts, Predicate, TextGlob};
+use crate::lending::Lending;
+use crate::moment::common_unit;
 use crate::suggest::did_you_mean;
 use crate::tasks::Tasks;
-use crate::{CpuList, Event, Moment, PerType, Scope, TaskName, Timeline};
+use crate::{Common, CpuList, Event, Moment, PerType, Scope, TaskName, Timeline};
 
 /// An event is selected if it meets every condition that is given, and of a list any one.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +25,8 @@ pub struct Selection {
     pub to: Option<Moment>,
     /// In the kernel's filter syntax.
     pub conditions: Vec<String>,
+    /// Only the time that all streams cover.
+    pub intersects: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,6 +46,10 @@ pub struct Selector<'a> {
     pub(crate) pairs_calls: bool,
     from: u64,
     pub(crate) to: u64,
+    /// The time that all streams cover, if the selection keeps to it.
+    pub common: Option<Common>,
+    borrows_tasks: bool,
+    cpus: Option<CpuList>,
     /// For each stream its CPU, and whether that is selected.
     streams: Vec<(Option<u32>, bool)>,
     types: Vec<bool>,
@@ -53,6 +63,7 @@ pub struct Selector<'a> {
 struct Rule<'a> {
     predicate: Predicate<'a>,
     role: &'a Role,
+    context: &'a Context,
 }
 
 impl<'a> Selector<'a> {
@@ -83,6 +94,12 @@ impl<'a> Selector<'a> {
                 "it is before --from. With +, both count from the first event",
             ));
         }
+        let common = selection.intersects.then(|| intersect(timeline)).transpose()?;
+        let (from, to) = match common.map(|common| common.times()) {
+            Some(Some((begin, end))) => (from.max(begin), to.min(end)),
+            Some(None) => (u64::MAX, 0),
+            None => (from, to),
+        };
         // A stream whose CPU is not known may be any of them.
         let has_cpu = |cpu: Option<u32>| {
             selection.cpus.as_ref().zip(cpu).is_none_or(|(cpus, cpu)| cpus.contains(cpu.into()))
@@ -99,6 +116,9 @@ impl<'a> Selector<'a> {
             pairs_calls: false,
             from,
             to,
+            common,
+            borrows_tasks: (0..streams.len()).any(|stream| timeline.borrows_tasks(stream)),
+            cpus: selection.cpus.clone(),
             streams,
             types,
             tids,
@@ -124,10 +144,11 @@ impl<'a> Selector<'a> {
     ) -> Scope<'s> {
         let is_by_name =
             !self.comms.is_empty() || self.conditions.iter().any(Expression::uses_comm);
+        // With borrowed tasks, any event may be the one that says who runs on its CPU.
         Scope {
-            from: if is_by_name { 0 } else { self.from },
+            from: if is_by_name || self.borrows_tasks { 0 } else { self.from },
             to: self.to,
-            is_needed: is_needed.filter(|_| !self.selects_all),
+            is_needed: is_needed.filter(|_| !self.selects_all && !self.borrows_tasks),
         }
     }
 
@@ -142,8 +163,12 @@ impl<'a> Selector<'a> {
     }
 
     /// No condition on events hides a gap, as nobody knows what it held.
-    pub fn shows_gap(&self, stream: usize, gap: &Gap) -> bool {
+    fn shows_gap(&self, stream: usize, gap: &Gap) -> bool {
+        let bounds_common_time = self.common.is_some()
+            && gap.cause != GapCause::Dropped
+            && gap.begin.zip(gap.end).is_none();
         self.streams[stream].1
+            && !bounds_common_time
             && gap.begin.is_none_or(|begin| begin <= self.to)
             && gap.end.is_none_or(|end| end >= self.from)
     }
@@ -160,13 +185,18 @@ impl<'a> Selector<'a> {
             } else {
                 Predicate::NEVER
             };
-            Rule { predicate, role: &event_type.role }
+            Rule { predicate, role: &event_type.role, context: &event_type.context }
         })
     }
 
     /// `None` if it depends on the task's name, and that is not given.
     fn judge(&self, event: Event<'_>, rule: &Rule<'_>, comm: Option<&TaskName>) -> Option<bool> {
-        let (cpu, is_selected) = self.streams[event.stream];
+        let (mut cpu, mut is_selected) = self.streams[event.stream];
+        if rule.context.cpu.is_some() {
+            cpu = rule.context.cpu(event.payload, cpu);
+            is_selected =
+                self.cpus.as_ref().zip(cpu).is_none_or(|(cpus, cpu)| cpus.contains(cpu.into()));
+        }
         if !is_selected
             || !(self.from..=self.to).contains(&event.time)
             || !(self.tids.is_empty() || self.tids.contains(&event.tid))
@@ -185,6 +215,7 @@ impl<'a> Selector<'a> {
 pub struct Sieve<'a> {
     pub selector: &'a Selector<'a>,
     tasks: Vec<Tasks>,
+    lending: Option<Lending>,
 }
 
 impl<'a> Sieve<'a> {
@@ -192,35 +223,64 @@ impl<'a> Sieve<'a> {
         Self {
             selector,
             tasks: selector.timeline.sources().iter().map(|source| Tasks::new(&**source)).collect(),
+            lending: Lending::new(selector.timeline),
         }
     }
 
-    /// Must see the events in order. Returns the task's name if the event is selected, and its role.
+    /// Must see the gaps in order with the events. Returns whether the gap is shown.
+    pub fn admit_gap(&mut self, stream: usize, gap: &Gap) -> bool {
+        self.lending.iter_mut().for_each(|lending| lending.gap(stream));
+        self.selector.shows_gap(stream, gap)
+    }
+
+    /// Must see the events in order, and gives one its task if only that order can tell. Returns the
+    /// task's name if the event is selected, and its role.
     #[inline(always)]
-    pub fn admit(&mut self, event: Event<'_>) -> (Option<TaskName>, &'a Role) {
+    pub fn admit(&mut self, event: &mut Event<'_>) -> (Option<TaskName>, &'a Role) {
         let selector = self.selector;
         let (rule, tasks) = (
             selector.rule(event.type_id),
             &mut self.tasks[selector.timeline.source_index(event.stream)],
         );
-        let comm = match rule.role {
+        if let Some(lending) = &mut self.lending {
+            event.tid = lending.follow(*event, rule.role);
+        }
+        let event = *event;
+        let mut comm = match rule.role {
             Role::NamesTasks(namings) => tasks.learn(event, namings),
             _ => tasks.name(event.tid),
         };
+        if let Some(extent) = &rule.context.comm {
+            comm = recorded_name(extent, event.payload);
+        }
         let is_selected =
             selector.selects_all || selector.judge(event, rule, Some(&comm)) == Some(true);
         (is_selected.then_some(comm), rule.role)
     }
 }
 
+#[inline(never)]
+fn recorded_name(extent: &Extent, payload: &[u8]) -> TaskName {
+    extent.read(payload).map(|name| TaskName::new(until_nul(name))).unwrap_or_default()
+}
+
+/// Streams with no clock cover no time of their own, and so narrow nothing.
+fn intersect(timeline: &Timeline) -> Result<Common, SelectionError> {
+    if timeline.streams().any(|stream| stream.clock.unit != TimeUnit::Untimed) {
+        common_unit(timeline).map_err(blame("--intersect"))?;
+    }
+    Ok(Common::of(timeline))
+}
+
 fn select_types(timeline: &Timeline, patterns: &[String]) -> Result<Vec<bool>, String> {
     let names: Vec<_> = timeline.type_ids().map(|id| timeline.event_name(id)).collect();
     let mut selected = vec![patterns.is_empty(); names.len()];
     for pattern in patterns {
-        // tracefs and trace-cmd also write `system/name`.
-        let glob = GlobBuilder::new(&pattern.trim().replace('/', ":"))
-            .build()
-            .map_err(|error| error.to_string())?;
+        // tracefs and trace-cmd also write `system/name`. In CTF, a name may hold any character.
+        let is_a_name = names.iter().any(|name| name.to_string() == *pattern);
+        let glob =
+            if is_a_name { globset::escape(pattern) } else { pattern.trim().replace('/', ":") };
+        let glob = GlobBuilder::new(&glob).build().map_err(|error| error.to_string())?;
         let (matcher, mut is_used) = (glob.compile_matcher(), false);
         for (is_selected, _) in
             selected.iter_mut().zip(&names).filter(|(_, name)| matches(&matcher, name))

@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use tracemill_model::{Block, Cursor, EventName, EventType, Source, Stream, Stub, TypeId};
+use tracemill_model::{
+    Block, Coverage, Cursor, EventName, EventType, Source, Stream, Stub, TypeId,
+};
 
 /// All streams' blocks together hold about this much.
 const WINDOW_BUDGET: usize = 8 << 20;
@@ -124,36 +126,54 @@ impl Timeline {
         })
     }
 
+    pub(crate) fn coverage(&self, stream: usize) -> Option<Coverage> {
+        self.source_of(stream).coverage(self.streams[stream].1)
+    }
+
+    pub(crate) fn borrows_tasks(&self, stream: usize) -> bool {
+        self.source_of(stream).borrows_tasks(self.streams[stream].1)
+    }
+
     /// The time of a stream's first event.
     pub fn first_time(&self, stream: usize) -> Option<u64> {
-        self.event_times(stream, 0).next().map(|times| times.start)
+        let mut first = None;
+        self.read_blocks(stream, 0, |block| {
+            first = event_times(block).next();
+            first.is_none()
+        });
+        first
     }
 
     /// The time of a stream's last event. Only the end of the stream is read.
     pub fn last_time(&self, stream: usize) -> Option<u64> {
-        let last_from = |from| self.event_times(stream, from).last().map(|times| times.end);
-        last_from(u64::MAX).or_else(|| last_from(0))
+        [u64::MAX, 0].into_iter().find_map(|from| {
+            let mut last = None;
+            self.read_blocks(stream, from, |block| {
+                last = event_times(block).next_back().or(last);
+                true
+            });
+            last
+        })
     }
 
-    /// For each block with events, the times of its first and its last.
-    fn event_times(&self, stream: usize, from: u64) -> impl Iterator<Item = Range<u64>> {
-        let (source, index) = self.streams[stream];
-        let (mut cursor, mut block, mut has_more) =
-            (self.sources[source].cursor(index, from), Block::default(), true);
-        let blocks = std::iter::from_fn(move || {
+    /// Gives a stream's blocks from about the time `from` on to `take`, while it returns true.
+    pub(crate) fn read_blocks(
+        &self,
+        stream: usize,
+        from: u64,
+        mut take: impl FnMut(&Block) -> bool,
+    ) {
+        let mut cursor = self.source_of(stream).cursor(self.streams[stream].1, from);
+        let (mut block, mut goes_on) = (Block::default(), true);
+        while goes_on {
             block.clear();
-            has_more = has_more.then(|| cursor.read(&mut block, BLOCK_SIZES.0))?;
-            let times = block.stubs.iter().filter(|stub| !stub.is_gap()).map(|stub| stub.time);
-            Some(
-                times
-                    .clone()
-                    .next()
-                    .zip(times.clone().next_back())
-                    .map(|(first, last)| first..last),
-            )
-        });
-        blocks.flatten()
+            goes_on = cursor.read(&mut block, BLOCK_SIZES.0) & take(&block);
+        }
     }
+}
+
+fn event_times(block: &Block) -> impl DoubleEndedIterator<Item = u64> {
+    block.stubs.iter().filter(|stub| !stub.is_gap()).map(|stub| stub.time)
 }
 
 /// Reads one stream of a [`Scope`].

@@ -149,7 +149,7 @@ impl<'a> PageCursor<'a> {
             [self.open_gap.take(), header.missed.map(|count| (cause, count))].into_iter().flatten()
         {
             let end = Some(self.data.times.apply(header.time));
-            self.push_gap(block, Gap { cause, begin: self.last_shown_time(), end, count });
+            self.push_gap(block, Gap { count, ..Gap::new(cause, self.last_shown_time(), end) });
         }
     }
 
@@ -165,7 +165,7 @@ impl<'a> PageCursor<'a> {
     fn finish(&mut self, block: &mut Block) {
         let cut = self.data.is_unfinished.then_some((GapCause::CutOff, None));
         if let Some((cause, count)) = self.open_gap.take().or(cut) {
-            self.push_gap(block, Gap { cause, begin: self.last_shown_time(), end: None, count });
+            self.push_gap(block, Gap { count, ..Gap::new(cause, self.last_shown_time(), None) });
         }
     }
 }
@@ -175,7 +175,7 @@ impl Cursor for PageCursor<'_> {
         // No page says when these were lost, so they come first, where no range of time hides them.
         if let count @ 1.. = std::mem::take(&mut self.unmarked_losses) {
             let cause = GapCause::Dropped;
-            block.push_gap(0, Gap { cause, begin: None, end: None, count: Some(count) });
+            block.push_gap(0, Gap { count: Some(count), ..Gap::new(cause, None, None) });
         }
         let format = self.data.format;
         let (mut scanned, mut filled) = (0, self.carry.len());

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Extent, Field, IntField, Memo, Text};
+use crate::{Extent, Field, FieldKind, IntField, Memo, Text};
 
 /// An index into [`crate::Source::event_names`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,13 +24,15 @@ impl TypeId {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EventName {
+    /// Empty if the producer does not group its events.
     pub system: String,
     pub name: String,
 }
 
 impl fmt::Display for EventName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.system, self.name)
+        let colon = if self.system.is_empty() { "" } else { ":" };
+        write!(f, "{}{colon}{}", self.system, self.name)
     }
 }
 
@@ -38,14 +40,49 @@ pub struct EventType {
     pub fields: Vec<Field>,
     /// Fields that every event of the trace has. Filters see them; output does not list them.
     pub common_fields: Vec<Field>,
+    pub context: Context,
     pub role: Role,
     pub message: Box<dyn Message>,
 }
 
-impl EventType {
-    pub fn field(&self, name: &str) -> Option<&Field> {
-        self.fields.iter().chain(&self.common_fields).find(|field| field.name == name)
+/// What a tracer records beside an event's own fields.
+#[derive(Default)]
+pub struct Context {
+    pub fields: Vec<Field>,
+    /// Counts before the stream's CPU.
+    pub cpu: Option<IntField>,
+    /// The running task's name, which counts before any other.
+    pub comm: Option<Extent>,
+}
+
+impl Context {
+    #[inline(always)]
+    pub fn cpu(&self, payload: &[u8], of_stream: Option<u32>) -> Option<u32> {
+        self.cpu.map_or(of_stream, |cpu| u32::try_from(cpu.read(payload)?).ok())
     }
+}
+
+impl EventType {
+    pub fn all_fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().chain(&self.common_fields).chain(&self.context.fields)
+    }
+
+    /// `outer.inner` names a member of a record.
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        find(&mut self.all_fields(), name)
+    }
+}
+
+fn find<'a>(fields: &mut dyn Iterator<Item = &'a Field>, name: &str) -> Option<&'a Field> {
+    Iterator::find_map(&mut &mut *fields, |field| {
+        match (name.strip_prefix(&field.name)?, &field.kind) {
+            ("", _) => Some(field),
+            (rest, FieldKind::Record(members)) => {
+                find(&mut members.iter(), rest.strip_prefix('.')?)
+            }
+            _ => None,
+        }
+    })
 }
 
 /// Writes an event as its producer would, with no newline at the end.
@@ -80,6 +117,8 @@ pub struct TaskNaming {
     /// The name is still the old one at this event.
     pub takes_effect_after: bool,
     pub evidence: Evidence,
+    /// The CPU goes on with this task.
+    pub runs_next: bool,
 }
 
 /// How a task's name came to be known.

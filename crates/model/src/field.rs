@@ -1,5 +1,9 @@
 //! Where a field lies in a payload, and how to read it.
 
+use std::sync::Arc;
+
+use crate::{Choice, IntStyle, List};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ByteOrder {
     Little,
@@ -163,6 +167,8 @@ pub enum Extent {
         descriptor: IntField,
         base: u32,
     },
+    /// A descriptor has the offset in its low 32 bits, and the length in the others.
+    Spanned(IntField),
 }
 
 impl Extent {
@@ -181,6 +187,12 @@ impl Extent {
                 let (offset, len) = (descriptor & 0xffff, descriptor >> 16 & 0xffff);
                 let start = base as usize + usize::try_from(offset).ok()?;
                 payload.get(start..)?.get(..usize::try_from(len).ok()?)
+            }
+            Self::Spanned(descriptor) => {
+                let descriptor = descriptor.read(payload)?;
+                let [start, len] =
+                    [descriptor & 0xffff_ffff, descriptor >> 32].map(usize::try_from);
+                payload.get(start.ok()?..)?.get(..len.ok()?)
             }
         }
     }
@@ -216,6 +228,15 @@ pub enum FieldKind {
     Ints(Extent, IntType, ByteOrder),
     /// A bit for each CPU, in words of the given type.
     Cpus(Extent, IntType, ByteOrder),
+    Styled(IntField, Arc<IntStyle>),
+    /// The bits of a number of 4 or 8 bytes.
+    Float(IntField),
+    Bytes(Extent),
+    /// The bits of an integer that has more than 64, the highest first.
+    Wide(Extent),
+    Record(Vec<Field>),
+    List(Box<List>),
+    Choice(Box<Choice>),
 }
 
 /// A field's value, borrowed from its payload.
@@ -228,6 +249,12 @@ pub enum Value<'a> {
     Texts(Vec<&'a [u8]>),
     Ints(IntList<'a>),
     Cpus(CpuSet<'a>),
+    Single(f32),
+    Double(f64),
+    Bytes(&'a [u8]),
+    Wide(&'a [u8]),
+    /// A record, list or choice, whose parts are read one by one.
+    Compound,
     /// The payload ends before the field does.
     Missing,
 }
@@ -247,7 +274,7 @@ impl FieldKind {
             extent.read(payload).map(|bytes| IntList { bytes, int, order })
         };
         match self {
-            Self::Int(field) | Self::StringAddress(field) => {
+            Self::Int(field) | Self::StringAddress(field) | Self::Styled(field, _) => {
                 field.read(payload).map(|bits| Value::int(bits, field.int))
             }
             Self::Bool(field) => field.read(payload).map(|bits| Value::Bool(bits != 0)),
@@ -259,13 +286,23 @@ impl FieldKind {
             Self::Cpus(extent, int, order) => {
                 list(extent, *int, *order).map(|words| Value::Cpus(CpuSet(words)))
             }
+            Self::Float(field) => field.read(payload).map(|bits| match u32::try_from(bits) {
+                Ok(bits) if field.int.size == 4 => Value::Single(f32::from_bits(bits)),
+                _ => Value::Double(f64::from_bits(bits)),
+            }),
+            Self::Bytes(extent) => extent.read(payload).map(Value::Bytes),
+            Self::Wide(extent) => extent.read(payload).map(Value::Wide),
+            Self::Record(_) | Self::List(_) | Self::Choice(_) => Some(Value::Compound),
         }
         .unwrap_or(Value::Missing)
     }
 
     pub fn as_int(&self) -> Option<IntField> {
         match self {
-            Self::Int(field) | Self::Bool(field) | Self::StringAddress(field) => Some(*field),
+            Self::Int(field)
+            | Self::Bool(field)
+            | Self::StringAddress(field)
+            | Self::Styled(field, _) => Some(*field),
             _ => None,
         }
     }

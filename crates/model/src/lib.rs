@@ -2,6 +2,7 @@
 //! the bytes mean, and notes on what was lost. A format implements [`Source`]; nothing here does I/O.
 
 mod block;
+mod compound;
 mod digits;
 mod event;
 mod field;
@@ -13,10 +14,11 @@ mod source;
 mod text;
 
 pub use block::{Block, Stub};
+pub use compound::{Choice, IntStyle, Label, List};
 pub use digits::Billions;
 pub use event::{
-    CallEntry, CallExit, EventName, EventType, Evidence, LeafMessage, Message, Role, Scratch,
-    TaskNaming, TypeId,
+    CallEntry, CallExit, Context, EventName, EventType, Evidence, LeafMessage, Message, Role,
+    Scratch, TaskNaming, TypeId,
 };
 pub use field::{
     ByteOrder, CpuSet, Extent, Field, FieldKind, IntField, IntList, IntType, Value, until_nul,
@@ -25,5 +27,5 @@ pub use loss::{Fault, FaultKind, Gap, GapCause};
 pub use memo::{Memo, Memoised, Topic};
 pub use room::{Phrase, Room};
 pub use safe_text::{acts_on_terminal, printable};
-pub use source::{Clock, Cursor, Fact, Source, Stream, TimeUnit};
+pub use source::{Clock, Coverage, Cursor, Fact, Source, Stream, TimeUnit};
 pub use text::{Piece, Text};

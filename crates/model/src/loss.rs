@@ -12,13 +12,22 @@ pub struct Gap {
     pub end: Option<u64>,
     /// How many events are missing, if the trace says.
     pub count: Option<u64>,
+    /// How many whole packets, if it says that instead.
+    pub packets: Option<u64>,
+}
+
+impl Gap {
+    /// One whose size is not known.
+    pub fn new(cause: GapCause, begin: Option<u64>, end: Option<u64>) -> Self {
+        Self { cause, begin, end, count: None, packets: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GapCause {
     /// The buffer was full, or the recorder did not empty it in time.
     Dropped,
-    /// The buffer wrapped before the stream's first event.
+    /// The buffer wrapped before the recorder came to it.
     Overwritten,
     /// The file ends early.
     CutOff,
@@ -54,6 +63,15 @@ pub enum FaultKind {
     Unfinished,
     /// Events are there, but the description of their type is not.
     Undescribed,
+    /// An event has an id that the metadata lacks, so that its size is not known.
+    UnknownId,
+    ClockStepsBack,
+    /// The description of the events is cut or wrong.
+    Metadata,
+    /// A file or folder of the trace cannot be opened.
+    Unreadable,
+    /// A stream may not belong to its metadata, but could be read with it. Nothing is missing.
+    Mismatched,
 }
 
 impl fmt::Display for Fault {
@@ -71,6 +89,19 @@ impl fmt::Display for Fault {
             FaultKind::Undescribed => {
                 "Such events are shown as bytes; to decode them, record with the event enabled by name, \
                 or with the `block` events in place of the `blk` tracer"
+            }
+            FaultKind::UnknownId => {
+                "The rest of its packet was skipped; check that the metadata is whole, and is from this recording"
+            }
+            FaultKind::ClockStepsBack => {
+                "Events are given in the order of their file; do not trust durations across this place"
+            }
+            FaultKind::Unreadable => "The other files were read; check this one's permissions",
+            FaultKind::Mismatched => {
+                "It was read all the same; check that it and the metadata are from one recording"
+            }
+            FaultKind::Metadata => {
+                "All that it still describes was read; copy it again, or have the tracer write it again"
             }
         };
         write!(f, "{}: at offset {}: {}. {advice}", self.file, self.offset, self.cause)

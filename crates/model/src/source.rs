@@ -11,6 +11,16 @@ pub trait Source: Send + Sync {
     /// Starts reading a stream shortly before the time `from`, or at its start if `from` is 0.
     fn cursor(&self, stream: usize, from: u64) -> Box<dyn Cursor + '_>;
 
+    /// The time that a stream's headers vouch for, if they say more than its gaps do.
+    fn coverage(&self, _stream: usize) -> Option<Coverage> {
+        None
+    }
+
+    /// Whether a stream's events with no task ran in the one that their CPU's other streams show.
+    fn borrows_tasks(&self, _stream: usize) -> bool {
+        false
+    }
+
     /// The names of all event types, indexed by [`TypeId`].
     fn event_names(&self) -> &[EventName];
 
@@ -18,22 +28,35 @@ pub trait Source: Send + Sync {
     fn event_type(&self, id: TypeId) -> &EventType;
 
     /// Task names that hold for the whole trace, unless its events say otherwise.
-    fn saved_task_names(&self) -> &[(i32, Box<[u8]>)];
+    fn saved_task_names(&self) -> &[(i32, Box<[u8]>)] {
+        &[]
+    }
 
     /// Writes the CPU's state at an event (interrupts, preemption), in a column of fixed width.
-    fn write_context(&self, payload: &[u8], out: &mut Text);
+    fn write_context(&self, _payload: &[u8], _out: &mut Text) {}
 
     /// The addresses that a function covers.
-    fn function_range(&self, name: &str) -> Option<Range<u64>>;
+    fn function_range(&self, _name: &str) -> Option<Range<u64>> {
+        None
+    }
 
     /// The constant string at an address of the traced system.
-    fn string_at(&self, address: u64) -> Option<&[u8]>;
+    fn string_at(&self, _address: u64) -> Option<&[u8]> {
+        None
+    }
 
     /// What the format knows about the recording, for people.
     fn facts(&self) -> Vec<Fact>;
 
     /// What is wrong outside the streams, as far as it has been read.
     fn faults(&self) -> Vec<Fault>;
+}
+
+/// The first and the last time of a stream's record. `None` is an end at which nothing is missing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    pub begin: Option<u64>,
+    pub end: Option<u64>,
 }
 
 /// A position in one stream.
@@ -68,6 +91,8 @@ pub enum TimeUnit {
     Nanoseconds,
     /// Counts that give an order, but whose rate the trace does not state.
     Ticks,
+    /// There is no clock, and every time is 0.
+    Untimed,
 }
 
 /// One line of a trace's description, under a key in `snake_case`.

@@ -1,9 +1,10 @@
 //! `info`: what is in a trace.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 
-use serde_json::{Value as Json, json};
+use serde_json::{Map, Value as Json, json};
 use tracemill_engine::{Census, StreamCensus, Timeline};
 use tracemill_model::{EventName, Fact, Stream, TimeUnit};
 
@@ -18,11 +19,14 @@ pub struct Info<'a> {
 }
 
 impl Info<'_> {
-    fn facts(&self) -> impl Iterator<Item = (&'static str, Json)> {
-        self.timeline.sources().iter().flat_map(|source| source.facts()).map(|fact| match fact {
-            Fact::Text(key, value) => (key, json!(value)),
-            Fact::Number(key, value) => (key, json!(value)),
-        })
+    /// Those of each trace.
+    fn each_facts(&self) -> Vec<Map<String, Json>> {
+        let entry = |fact| match fact {
+            Fact::Text(key, value) => (key.to_owned(), json!(value)),
+            Fact::Number(key, value) => (key.to_owned(), json!(value)),
+        };
+        let sources = self.timeline.sources().iter();
+        sources.map(|source| source.facts().into_iter().map(entry).collect()).collect()
     }
 
     fn streams(&self) -> impl Iterator<Item = (&Stream, Option<StreamCensus>)> {
@@ -30,13 +34,11 @@ impl Info<'_> {
         self.timeline.streams().enumerate().map(move |(index, stream)| (stream, count(index)))
     }
 
-    /// Times are compared only among the streams that count in the first one's unit.
+    /// Times are compared only among the streams that count in the first clock's unit.
     fn total(&self) -> Option<(StreamCensus, TimeUnit)> {
-        let unit = self
-            .timeline
-            .streams()
-            .next()
-            .map_or(TimeUnit::Nanoseconds, |stream| stream.clock.unit);
+        let units = self.timeline.streams().map(|stream| stream.clock.unit);
+        let unit =
+            units.min_by_key(|unit| *unit == TimeUnit::Untimed).unwrap_or(TimeUnit::Nanoseconds);
         let mut total = StreamCensus::default();
         for (stream, count) in self.timeline.streams().zip(&self.census?.by_stream) {
             total.events += count.events;
@@ -54,14 +56,18 @@ impl Info<'_> {
     fn event_counts(&self) -> Option<Vec<(&EventName, u64)>> {
         let counts =
             self.timeline.type_ids().zip(&self.census?.by_type).filter(|(_, count)| **count > 0);
-        let mut counts: Vec<_> =
-            counts.map(|(id, count)| (self.timeline.event_name(id), *count)).collect();
+        let mut by_name = BTreeMap::new();
+        counts.for_each(|(id, count)| {
+            *by_name.entry(self.timeline.event_name(id)).or_default() += count
+        });
+        let mut counts: Vec<_> = by_name.into_iter().collect();
         counts.sort_by_key(|(name, count)| (Reverse(*count), *name));
         Some(counts)
     }
 
     pub fn to_json(&self) -> Json {
-        let mut info: Json = self.facts().collect();
+        let traces = self.each_facts();
+        let mut info = Json::Object(shared(&traces));
         let (total, unit) = self.total().unzip();
         put_counts(&mut info, total, unit.unwrap_or(TimeUnit::Nanoseconds));
         let streams = self.streams().map(|(stream, count)| {
@@ -80,8 +86,26 @@ impl Info<'_> {
             .event_counts()
             .map(|counts| counts.iter().map(|(name, count)| (name.to_string(), *count)).collect());
         info["event_counts"] = counts.unwrap_or_default();
+        info["traces"] = traces.into();
         info
     }
+}
+
+/// A fact on which the traces differ is null.
+fn shared(traces: &[Map<String, Json>]) -> Map<String, Json> {
+    let mut facts = traces.first().cloned().unwrap_or_default();
+    for (key, value) in &mut facts {
+        if traces.iter().any(|trace| trace.get(key) != Some(value)) {
+            *value = Json::Null;
+        }
+    }
+    facts
+}
+
+fn known(facts: &Map<String, Json>) -> impl Iterator<Item = (&str, String)> {
+    let known = facts.iter().filter(|(_, value)| !value.is_null());
+    known
+        .map(|(key, value)| (key.as_str(), value.as_str().map_or(value.to_string(), str::to_owned)))
 }
 
 fn put_counts(object: &mut Json, count: Option<StreamCensus>, unit: TimeUnit) {
@@ -107,13 +131,17 @@ fn losses(count: &StreamCensus) -> String {
 impl fmt::Display for Info<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let row = |key: &str, value: String| vec![key.replace('_', " "), value];
-        let known = self.facts().filter(|(_, value)| !value.is_null());
-        let mut facts: Vec<_> = known
-            .map(|(key, value)| row(key, value.as_str().map_or(value.to_string(), str::to_owned)))
-            .collect();
+        let traces = self.each_facts();
+        let shared = shared(&traces);
+        let mut facts: Vec<_> = known(&shared).map(|(key, value)| row(key, value)).collect();
+        for trace in traces.iter().filter(|_| traces.len() > 1) {
+            let own = known(trace).filter(|(key, _)| shared.get(*key).is_none_or(Json::is_null));
+            let own: Vec<_> = own.map(|(key, value)| row(key, value).join(" ")).collect();
+            facts.push(row("trace", own.join(", ")));
+        }
         if let Some((total, unit)) = self.total() {
             facts.push(row("events", total.events.to_string()));
-            facts.extend(total.times.map(|(first, last)| {
+            facts.extend(total.times.filter(|_| unit != TimeUnit::Untimed).map(|(first, last)| {
                 let [first, last, span] =
                     [first, last, last - first].map(|time| words::time(time, unit));
                 row(

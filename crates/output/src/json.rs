@@ -6,10 +6,11 @@
 use serde_json::{Value as Json, json};
 use tracemill_engine::{Batch, Event, Item, Listed, PerType, Renderer, TaskName, Timeline};
 use tracemill_model::{
-    Billions, FieldKind, Gap, Message, Piece, Room, Scratch, Source, Stub, Text, TimeUnit, Value,
+    Billions, EventType, Field, FieldKind, Gap, Piece, Scratch, Source, Stub, Text, TimeUnit,
     acts_on_terminal,
 };
 
+use crate::json_value::{escape_since, write_sign, write_string, write_value};
 use crate::words;
 
 pub struct JsonLines<'a> {
@@ -20,6 +21,8 @@ pub struct JsonLines<'a> {
 
 struct StreamParts<'a> {
     before_time: Piece,
+    is_timed: bool,
+    cpu: Option<u32>,
     before_tid: Piece,
     after_message: Piece<64>,
     source: &'a dyn Source,
@@ -28,9 +31,9 @@ struct StreamParts<'a> {
 struct TypeParts<'a> {
     /// The event's name, and the start of `fields`.
     head: Piece<64>,
-    /// Each with its key, and before that a comma if it needs one.
+    /// The event's own and then its context's, each with all that stands before its value.
     fields: Vec<(Piece, FieldKind)>,
-    message: &'a dyn Message,
+    event_type: &'a EventType,
 }
 
 impl<'a> JsonLines<'a> {
@@ -39,8 +42,11 @@ impl<'a> JsonLines<'a> {
             before_time: Piece::new(match stream.clock.unit {
                 TimeUnit::Nanoseconds => r#"{"time":"#,
                 TimeUnit::Ticks => r#"{"time":null,"ticks":"#,
+                TimeUnit::Untimed => r#"{"time":null"#,
             }),
-            before_tid: Piece::new(format!(r#","cpu":{},"tid":"#, json!(stream.cpu))),
+            is_timed: stream.clock.unit != TimeUnit::Untimed,
+            cpu: stream.cpu,
+            before_tid: before_tid(stream.cpu),
             after_message: Piece::sized(format!("\",\"stream\":{}}}\n", inert(json!(stream.name)))),
             source: timeline.source_of(index),
         });
@@ -50,17 +56,21 @@ impl<'a> JsonLines<'a> {
     fn type_parts(&self, event: Event<'_>) -> TypeParts<'a> {
         let (name, event_type) =
             (self.timeline.event_name(event.type_id), self.timeline.event_type(event.type_id));
-        let fields = event_type.fields.iter().enumerate().map(|(index, field)| {
-            let comma = if index == 0 { "" } else { "," };
-            (Piece::new(format!("{comma}{}:", inert(json!(field.name)))), field.kind.clone())
-        });
+        let keyed = |fields: &'a [Field], opening: &'static str| {
+            fields.iter().enumerate().map(move |(index, field)| {
+                let before = if index == 0 { opening } else { "," };
+                (Piece::new(format!("{before}{}:", inert(json!(field.name)))), field.kind.clone())
+            })
+        };
+        let fields = keyed(&event_type.fields, "")
+            .chain(keyed(&event_type.context.fields, r#"},"context":{"#));
         TypeParts {
             head: Piece::sized(format!(
                 r#","event":{},"fields":{{"#,
                 inert(json!(name.to_string()))
             )),
             fields: fields.collect(),
-            message: &*event_type.message,
+            event_type,
         }
     }
 
@@ -75,11 +85,20 @@ impl<'a> JsonLines<'a> {
     ) {
         let (stream, parts) =
             (&self.streams[event.stream], self.types.get(event.type_id, || self.type_parts(event)));
-        billions.decimal(event.time, &mut out.room_after(&stream.before_time));
-        write_task(&stream.before_tid, event.tid, &listed.comm, out);
+        let mut room = out.room_after(&stream.before_time);
+        if stream.is_timed {
+            billions.decimal(event.time, &mut room);
+        }
+        drop(room);
+        match parts.event_type.context.cpu(event.payload, stream.cpu) {
+            cpu if cpu == stream.cpu => {
+                write_task(&stream.before_tid, event.tid, &listed.comm, out)
+            }
+            cpu => write_task(&before_tid(cpu), event.tid, &listed.comm, out),
+        }
         out.put(&parts.head);
         for (key, kind) in &parts.fields {
-            if let FieldKind::Int(field) = kind
+            if let FieldKind::Int(field) | FieldKind::Styled(field, _) = kind
                 && let Some(value) = field.read(event.payload)
             {
                 let room = &mut out.room_after(key);
@@ -91,7 +110,7 @@ impl<'a> JsonLines<'a> {
         }
         out.extend(br#"},"message":""#);
         let start = out.len();
-        parts.message.write(event.payload, scratch, out);
+        parts.event_type.message.write(event.payload, scratch, out);
         escape_since(start, out);
         out.put(&stream.after_message);
     }
@@ -109,8 +128,16 @@ impl<'a> JsonLines<'a> {
         for (key, time) in [("begin", gap.begin), ("end", gap.end)] {
             put_time(&mut line["gap"], key, time, unit);
         }
+        if let Some(packets) = gap.packets {
+            line["gap"]["packets"] = packets.into();
+        }
         writeln!(out, "{}", inert(line));
     }
+}
+
+#[cold]
+fn before_tid(cpu: Option<u32>) -> Piece {
+    Piece::new(format!(r#","cpu":{},"tid":"#, json!(cpu)))
 }
 
 /// A value over several lines, for a command whose whole output it is.
@@ -119,7 +146,7 @@ pub fn json_document(value: &Json) -> String {
 }
 
 /// JSON's own rules leave some characters in strings that a terminal would obey.
-fn inert(json: impl ToString) -> String {
+pub(crate) fn inert(json: impl ToString) -> String {
     let mut text = String::new();
     for character in json.to_string().chars() {
         if character != '\n' && acts_on_terminal(character) {
@@ -159,77 +186,6 @@ fn write_task(before: &Piece, tid: i32, comm: &TaskName, out: &mut Text) {
             write_string(&name[..len], out);
         }
         None => room.put(b"null"),
-    }
-}
-
-/// Returns the magnitude.
-#[inline(always)]
-fn write_sign(value: u64, is_signed: bool, room: &mut Room<'_>) -> u64 {
-    let is_negative = is_signed & (value.cast_signed() < 0);
-    room.put_prefix(b"-", is_negative.into());
-    if is_negative { value.wrapping_neg() } else { value }
-}
-
-fn write_value(kind: &FieldKind, payload: &[u8], source: &dyn Source, out: &mut Text) {
-    match kind.read(payload) {
-        Value::Text(text) => write_string(text, out),
-        Value::Signed(value) => out.signed(value),
-        Value::Unsigned(value) => {
-            match matches!(kind, FieldKind::StringAddress(_)).then(|| source.string_at(value)) {
-                Some(Some(text)) => write_string(text, out),
-                _ => out.decimal(value),
-            }
-        }
-        Value::Bool(true) => out.extend(b"true"),
-        Value::Bool(false) => out.extend(b"false"),
-        Value::Texts(texts) => write_list(texts.into_iter(), write_string, out),
-        Value::Ints(list) => write_list(
-            list.iter(),
-            |value, out| {
-                let room = &mut out.room();
-                let magnitude = write_sign(value, list.int.signed, room);
-                room.decimal(magnitude);
-            },
-            out,
-        ),
-        Value::Cpus(cpus) => write_list(cpus.iter(), |cpu, out| out.decimal(cpu as u64), out),
-        Value::Missing => out.extend(b"null"),
-    }
-}
-
-#[inline(always)]
-fn write_list<T>(elements: impl Iterator<Item = T>, write: impl Fn(T, &mut Text), out: &mut Text) {
-    out.push(b'[');
-    for (index, element) in elements.enumerate() {
-        out.put_prefix(b",", index.min(1));
-        write(element, out);
-    }
-    out.push(b']');
-}
-
-#[inline(always)]
-fn write_string(text: &[u8], out: &mut Text) {
-    out.push(b'"');
-    let start = out.len();
-    out.extend(text);
-    escape_since(start, out);
-    out.push(b'"');
-}
-
-/// Makes what was written since `start` the inside of a JSON string.
-#[inline(always)]
-fn escape_since(start: usize, out: &mut Text) {
-    #[cold]
-    fn escape(start: usize, out: &mut Text) {
-        let quoted = inert(Json::from(String::from_utf8_lossy(out.since(start))));
-        out.truncate(start);
-        out.extend(&quoted.as_bytes()[1..quoted.len() - 1]);
-    }
-
-    if out
-        .any_since(start, |byte| !(b' '..=b'~').contains(&byte) | (byte == b'"') | (byte == b'\\'))
-    {
-        escape(start, out);
     }
 }
 

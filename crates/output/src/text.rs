@@ -27,6 +27,7 @@ pub struct TextLines<'a> {
 struct StreamColumn<'a> {
     /// What stands between the time and the context.
     place: Piece,
+    cpu: Option<u32>,
     unit: TimeUnit,
     source: &'a dyn Source,
 }
@@ -66,9 +67,13 @@ impl<'a> TextLines<'a> {
             .min(64);
         let streams =
             timeline.streams().zip(&instances).enumerate().map(|(index, (stream, instance))| {
-                let cpu = stream.cpu.map_or("???".to_owned(), |cpu| format!("{cpu:03}"));
-                let place = Piece::new(format!(" {instance:width$}[{cpu}] "));
-                StreamColumn { place, unit: stream.clock.unit, source: timeline.source_of(index) }
+                let place = place(&format!("{instance:width$}"), stream.cpu);
+                StreamColumn {
+                    place,
+                    cpu: stream.cpu,
+                    unit: stream.clock.unit,
+                    source: timeline.source_of(index),
+                }
             });
         Self { timeline, streams: streams.collect(), types: PerType::new(timeline), palette }
     }
@@ -85,7 +90,10 @@ impl<'a> TextLines<'a> {
         let TypeColumn { label, event_type } =
             self.types.get(event.type_id, || self.type_column(event));
         words::write_time(event.time, stream.unit, TIME_WIDTH, out);
-        out.put(&stream.place);
+        match event_type.context.cpu(event.payload, stream.cpu) {
+            cpu if cpu == stream.cpu => out.put(&stream.place),
+            cpu => out.put(&place("", cpu)),
+        }
         stream.source.write_context(event.payload, out);
         write_task(&self.palette.task_start, &listed.comm, event.tid, out);
         out.put(label);
@@ -135,6 +143,12 @@ impl<'a> TextLines<'a> {
         out.put(place);
         write!(out, "{style}GAP: {}{style:#}", words::gap(gap, *unit));
     }
+}
+
+#[cold]
+fn place(instance: &str, cpu: Option<u32>) -> Piece {
+    let cpu = cpu.map_or("???".to_owned(), |cpu| format!("{cpu:03}"));
+    Piece::new(format!(" {instance}[{cpu}] "))
 }
 
 #[inline(always)]

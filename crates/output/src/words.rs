@@ -15,6 +15,10 @@ pub(crate) fn write_time(time: u64, unit: TimeUnit, width: usize, out: &mut Text
             room.nine_digits(time % SECOND);
         }
         TimeUnit::Ticks => room.decimal_right(time, width),
+        TimeUnit::Untimed => {
+            room.spaces(width.saturating_sub(1));
+            room.push(b'-');
+        }
     }
 }
 
@@ -30,8 +34,11 @@ pub(crate) fn count(count: u64, noun: &str) -> String {
 
 /// What is missing, when, and why.
 pub(crate) fn gap(gap: &Gap, unit: TimeUnit) -> String {
-    let events =
-        gap.count.map_or("an unknown number of events".to_owned(), |events| count(events, "event"));
+    let events = match (gap.count, gap.packets) {
+        (Some(events), _) => count(events, "event"),
+        (None, Some(packets)) => format!("{} of events", count(packets, "packet")),
+        (None, None) => "an unknown number of events".to_owned(),
+    };
     let when = match (gap.begin, gap.end) {
         (Some(begin), Some(end)) => {
             format!("between {} and {}", time(begin, unit), time(end, unit))
@@ -42,6 +49,9 @@ pub(crate) fn gap(gap: &Gap, unit: TimeUnit) -> String {
     };
     let why = match gap.cause {
         GapCause::Dropped => "the buffer was full",
+        GapCause::Overwritten if gap.packets.is_some() => {
+            "the buffer wrapped around, or a file is not here"
+        }
         GapCause::Overwritten => "the buffer wrapped around",
         GapCause::CutOff => "the recording is cut off",
         GapCause::Damaged => "the file is damaged",

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tracemill_model::{EventType, Extent, Field, FieldKind, IntType, Message, Role, Scratch, Text};
+use tracemill_model::{
+    Context, EventType, Extent, Field, FieldKind, IntType, Message, Role, Scratch, Text,
+};
 
 use crate::builtin::{self, FieldList};
 use crate::{AsKernel, Cause, Format, Kernel, Program, Spelling};
@@ -27,6 +29,7 @@ pub fn event_type(format: Format, kernel: &Arc<Kernel>) -> EventType {
     EventType {
         fields: fields(&format, kernel),
         common_fields: common_fields.collect(),
+        context: Context::default(),
         role: builtin::role(&format, kernel),
         message: Box::new(Deferred { kernel: kernel.clone(), format, message: OnceLock::new() }),
     }
@@ -38,7 +41,13 @@ pub fn undescribed_event_type(kernel: &Kernel) -> EventType {
         Field { name: "id".to_owned(), kind: FieldKind::Int(kernel.abi.field(0, IntType::U16)) };
     let fields = vec![id, bytes_field(kernel)];
     let message = Box::new(FieldList(fields.clone()));
-    EventType { fields, common_fields: Vec::new(), role: Role::Plain, message }
+    EventType {
+        fields,
+        common_fields: Vec::new(),
+        context: Context::default(),
+        role: Role::Plain,
+        message,
+    }
 }
 
 fn bytes_field(kernel: &Kernel) -> Field {

@@ -24,10 +24,11 @@ pub enum Time {
     Ticks(u64),
 }
 
-fn time(reading: u64, stream: &Stream) -> Time {
+fn time(reading: u64, stream: &Stream) -> Option<Time> {
     match stream.clock.unit {
-        TimeUnit::Nanoseconds => Time::Nanoseconds(reading),
-        TimeUnit::Ticks => Time::Ticks(reading),
+        TimeUnit::Nanoseconds => Some(Time::Nanoseconds(reading)),
+        TimeUnit::Ticks => Some(Time::Ticks(reading)),
+        TimeUnit::Untimed => None,
     }
 }
 
@@ -43,8 +44,14 @@ pub enum Value<'a> {
     Text(&'a [u8]),
     /// An array, or the numbers in a set of CPUs.
     List(Vec<Value<'a>>),
-    /// The event ends before the field does.
+    /// The event ends before the field does, or an optional field is left out.
     Missing,
+    /// A floating-point number.
+    Float(f64),
+    /// A blob, or an integer of more than 64 bits with its highest byte first.
+    Bytes(&'a [u8]),
+    /// A structure's members, or a variant's one option, by name.
+    Record(Vec<(&'a str, Value<'a>)>),
 }
 
 /// An event. Its fields are decoded when they are asked for.
@@ -57,12 +64,13 @@ pub struct Event<'a> {
 impl<'a> Event<'a> {
     /// When it happened, if the trace says. A trace.dat always does.
     pub fn time(&self) -> Option<Time> {
-        Some(time(self.event.time, self.timeline.stream(self.event.stream)))
+        time(self.event.time, self.timeline.stream(self.event.stream))
     }
 
     /// Where it happened, if the trace says.
     pub fn cpu(&self) -> Option<u32> {
-        self.timeline.stream(self.event.stream).cpu
+        let of_stream = self.timeline.stream(self.event.stream).cpu;
+        self.timeline.event_type(self.event.type_id).context.cpu(self.event.payload, of_stream)
     }
 
     /// The thread that was running, if the trace says.
@@ -75,7 +83,7 @@ impl<'a> Event<'a> {
         self.comm.get()
     }
 
-    /// Such as `sched`.
+    /// Such as `sched`; empty if the name in a CTF trace has no colon.
     pub fn system(&self) -> &'a str {
         &self.timeline.event_name(self.event.type_id).system
     }
@@ -90,18 +98,17 @@ impl<'a> Event<'a> {
         &self.timeline.stream(self.event.stream).name
     }
 
-    /// `None` if events of this type have no such field.
+    /// One of its own fields, or of its context. `None` if events of this type have no such field.
     pub fn field(&self, name: &str) -> Option<Value<'a>> {
-        self.timeline.event_type(self.event.type_id).field(name).map(|field| self.value(field))
+        self.timeline
+            .event_type(self.event.type_id)
+            .field(name)
+            .map(|field| self.value(&field.kind, self.event.payload))
     }
 
     /// The names and values of the event's own fields.
     pub fn fields(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> {
-        self.timeline
-            .event_type(self.event.type_id)
-            .fields
-            .iter()
-            .map(|field| (&*field.name, self.value(field)))
+        self.members(&self.timeline.event_type(self.event.type_id).fields, self.event.payload)
     }
 
     /// The event as the kernel would print it.
@@ -115,14 +122,39 @@ impl<'a> Event<'a> {
         String::from_utf8_lossy(text.as_bytes()).into_owned()
     }
 
-    fn value(&self, field: &Field) -> Value<'a> {
-        let string_at = |address| match field.kind {
+    fn members(
+        &self,
+        fields: &'a [Field],
+        payload: &'a [u8],
+    ) -> impl Iterator<Item = (&'a str, Value<'a>)> {
+        fields.iter().map(move |field| (&*field.name, self.value(&field.kind, payload)))
+    }
+
+    fn compound(&self, kind: &'a FieldKind, payload: &'a [u8]) -> Value<'a> {
+        let record = |fields| Value::Record(self.members(fields, payload).collect());
+        match kind {
+            FieldKind::Record(members) => record(members),
+            FieldKind::List(list) => Value::List(
+                list.elements(payload).map(|element| self.value(&list.element, element)).collect(),
+            ),
+            FieldKind::Choice(choice) if let Some(option) = choice.chosen(payload) => {
+                match &*option.name {
+                    "" => self.value(&option.kind, payload),
+                    _ => record(std::slice::from_ref(option)),
+                }
+            }
+            _ => Value::Missing,
+        }
+    }
+
+    fn value(&self, kind: &'a FieldKind, payload: &'a [u8]) -> Value<'a> {
+        let string_at = |address| match kind {
             FieldKind::StringAddress(_) => {
                 self.timeline.source_of(self.event.stream).string_at(address)
             }
             _ => None,
         };
-        match field.kind.read(self.event.payload) {
+        match kind.read(payload) {
             model::Value::Signed(value) => Value::Int(value.into()),
             model::Value::Unsigned(value) => {
                 string_at(value).map_or(Value::Int(value.into()), Value::Text)
@@ -136,6 +168,10 @@ impl<'a> Event<'a> {
             model::Value::Cpus(cpus) => {
                 Value::List(cpus.iter().map(|cpu| Value::Int(cpu as i128)).collect())
             }
+            model::Value::Single(value) => Value::Float(value.into()),
+            model::Value::Double(value) => Value::Float(value),
+            model::Value::Bytes(bytes) | model::Value::Wide(bytes) => Value::Bytes(bytes),
+            model::Value::Compound => self.compound(kind, payload),
             model::Value::Missing => Value::Missing,
         }
     }
@@ -168,12 +204,12 @@ impl<'a> Gap<'a> {
 
     /// The last time known to be recorded before the gap; `None` if it may reach back to the start.
     pub fn begin(&self) -> Option<Time> {
-        self.gap.begin.map(|begin| time(begin, self.stream))
+        self.gap.begin.and_then(|begin| time(begin, self.stream))
     }
 
     /// The first time known to be recorded after the gap; `None` if it may reach to the end.
     pub fn end(&self) -> Option<Time> {
-        self.gap.end.map(|end| time(end, self.stream))
+        self.gap.end.and_then(|end| time(end, self.stream))
     }
 
     /// How many events are missing, if the trace says.

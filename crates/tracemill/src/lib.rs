@@ -26,6 +26,7 @@
 #![warn(missing_docs, missing_debug_implementations)]
 
 mod item;
+mod open;
 mod query;
 mod trace;
 

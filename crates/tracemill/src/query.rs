@@ -57,6 +57,12 @@ impl Query {
         self.0.conditions.push(condition.to_owned());
         self
     }
+
+    /// Only the time in which every stream's record is whole at both ends.
+    pub fn intersect(mut self) -> Self {
+        self.0.intersects = true;
+        self
+    }
 }
 
 fn moment(time: Time) -> Moment {

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Arc;
 
 use tracemill_engine::{self as engine, Faults, Selector, Sieve, Timeline};
-use tracemill_ftrace::{Settings, TraceDat};
+use tracemill_ftrace::Settings;
 use tracemill_tracefmt::Btf;
 
+use crate::open::open;
 use crate::{Event, Gap, Item, Query};
 
 /// Why a trace cannot be opened, or a query makes no sense for it. The text says what to do.
@@ -52,7 +52,7 @@ impl fmt::Debug for Trace {
 }
 
 impl Trace {
-    /// Opens a trace, which is recognised by its content.
+    /// Opens a trace.dat, which is recognised by its content, or all CTF traces in a folder and below.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::open_as(path.as_ref(), &Settings::default())
     }
@@ -64,7 +64,7 @@ impl Trace {
     }
 
     fn open_as(path: &Path, settings: &Settings) -> Result<Self, Error> {
-        Ok(Self(Timeline::new(vec![Arc::new(TraceDat::open(path, settings).map_err(error)?)])))
+        open(path, settings).map(Self).map_err(Error)
     }
 
     /// Gives the selected events and all gaps among them to `visit`, in order of time, until it
@@ -79,11 +79,12 @@ impl Trace {
         let mut sieve = Sieve::new(&selector);
         let Faults { first, .. } = engine::visit(timeline, &selector.scope(None), |item| {
             let item = match item {
-                engine::Item::Event(event) => {
-                    sieve.admit(event).0.map(|comm| Item::Event(Event { timeline, event, comm }))
-                }
-                engine::Item::Gap { stream, gap } => selector
-                    .shows_gap(stream, gap)
+                engine::Item::Event(mut event) => sieve
+                    .admit(&mut event)
+                    .0
+                    .map(|comm| Item::Event(Event { timeline, event, comm })),
+                engine::Item::Gap { stream, gap } => sieve
+                    .admit_gap(stream, gap)
                     .then(|| Item::Gap(Gap { stream: timeline.stream(stream), gap })),
             };
             item.is_none_or(|item| visit(item).is_continue())

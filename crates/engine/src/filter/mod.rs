@@ -56,6 +56,7 @@ pub(crate) enum Operator {
 #[derive(Debug, PartialEq)]
 enum Operand {
     Number(i128),
+    Fraction(f64),
     Text(String),
     Cpus(CpuList),
     /// With `field.function`: the field is an address inside this function.

@@ -88,13 +88,16 @@ impl<'a> Parser<'a> {
     }
 
     fn comparison(&mut self) -> Parsed<Comparison> {
-        let field = self.take_while(|c| c.is_alphanumeric() || c == '_').to_owned();
+        let path = self.take_while(|c| c.is_alphanumeric() || "_.".contains(c));
+        let (path, is_function) =
+            path.strip_suffix(".function").map_or((path, false), |path| (path, true));
+        // This tells the kernel where a string is. A trace holds the string, if it has it at all.
+        let field = path.strip_suffix(".ustring").unwrap_or(path).to_owned();
         if field.is_empty() {
             return Err("a field's name".to_owned());
         }
-        // This tells the kernel where a string is. A trace holds the string, if it has it at all.
         self.eat(".ustring");
-        let is_function = self.eat(".function");
+        let is_function = is_function || self.eat(".function");
         let found =
             OPERATORS.iter().find(|(token, _)| !self.rest.starts_with("&&") && self.eat(token));
         let (_, operator) = *found.ok_or("one of == != < <= > >= & ~")?;
@@ -119,6 +122,7 @@ impl<'a> Parser<'a> {
         let word = self.take_while(|c| !c.is_whitespace() && !"()&|=<>!~".contains(c));
         match number(word) {
             Some(number) => Ok(Operand::Number(number)),
+            None if let Some(fraction) = fraction(word) => Ok(Operand::Fraction(fraction)),
             None if word.starts_with(|c: char| !c.is_ascii_digit() && c != '-') => {
                 Ok(Operand::Text(word.to_owned()))
             }
@@ -128,6 +132,11 @@ impl<'a> Parser<'a> {
             }
         }
     }
+}
+
+fn fraction(word: &str) -> Option<f64> {
+    let is_number = word.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
+    word.parse().ok().filter(|_| is_number && word.contains(['.', 'e', 'E']))
 }
 
 /// In C's notation.

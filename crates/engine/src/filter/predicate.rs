@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use tracemill_model::{EventType, FieldKind, IntField, IntType, Source, Stub, Value, printable};
+use tracemill_model::{
+    EventType, FieldKind, IntField, IntStyle, IntType, Source, Stub, Value, printable,
+};
 
 use super::{Comparison, Expression, Operand, Operator, TextGlob};
 use crate::suggest::did_you_mean;
@@ -31,6 +33,7 @@ pub(crate) enum Predicate<'a> {
 pub(crate) enum Test<'a> {
     Number(NumberSource, NumberTest),
     Text(TextSource<'a>, TextTest),
+    Float(&'a FieldKind, Operator, f64),
     /// Whether a field's set of CPUs overlaps the list, or equals it.
     CpuSet {
         field: &'a FieldKind,
@@ -54,6 +57,7 @@ pub(crate) enum NumberTest {
 pub(crate) enum TextSource<'a> {
     Field(&'a FieldKind),
     Pointer(IntField, &'a dyn Source),
+    Labels(IntField, &'a IntStyle),
     Comm,
 }
 
@@ -110,6 +114,19 @@ impl Test<'_> {
             Self::Text(TextSource::Pointer(field, source), test) => {
                 Some(test.passes(source.string_at(field.read(payload)?)?))
             }
+            Self::Text(TextSource::Labels(field, style), test) => {
+                let mut labels = style.labels_of(field.int_type().widen(field.read(payload)?));
+                Some(labels.any(|index| test.passes(style.labels[index].text.as_bytes())))
+            }
+            Self::Float(field, operator, operand) => match field.read(payload) {
+                #[expect(
+                    clippy::cast_possible_truncation,
+                    reason = "so that it equals what is printed"
+                )]
+                Value::Single(value) => Some(operator.holds(value, *operand as f32)),
+                Value::Double(value) => Some(operator.holds(value, *operand)),
+                _ => None,
+            },
             Self::Text(TextSource::Field(field), test) => match field.read(payload) {
                 Value::Text(text) => Some(test.passes(text)),
                 Value::Texts(texts) => Some(texts.iter().any(|text| test.passes(text))),
@@ -130,15 +147,24 @@ impl Test<'_> {
     }
 }
 
+impl Operator {
+    /// `!=` counts as `==`, as the test is negated as a whole.
+    fn holds<T: PartialOrd>(self, value: T, operand: T) -> bool {
+        match self {
+            Self::Less => value < operand,
+            Self::LessOrEqual => value <= operand,
+            Self::Greater => value > operand,
+            Self::GreaterOrEqual => value >= operand,
+            _ => value == operand,
+        }
+    }
+}
+
 impl NumberTest {
     fn passes(&self, value: i128) -> bool {
         match self {
-            Self::Compare(Operator::Less, operand) => value < *operand,
-            Self::Compare(Operator::LessOrEqual, operand) => value <= *operand,
-            Self::Compare(Operator::Greater, operand) => value > *operand,
-            Self::Compare(Operator::GreaterOrEqual, operand) => value >= *operand,
             Self::Compare(Operator::SharesBits, operand) => value & operand != 0,
-            Self::Compare(_, operand) => value == *operand,
+            Self::Compare(operator, operand) => operator.holds(value, *operand),
             Self::InCpus(cpus) => u64::try_from(value).is_ok_and(|cpu| cpus.contains(cpu)),
             Self::InFunction(range) => {
                 u64::try_from(value).is_ok_and(|address| range.contains(&address))
@@ -215,9 +241,7 @@ impl Expression {
             }
         }
         Err(unsuitable.unwrap_or_else(|| {
-            let fields = ids()
-                .map(|id| timeline.event_type(id))
-                .flat_map(|ty| ty.fields.iter().chain(&ty.common_fields));
+            let fields = ids().map(|id| timeline.event_type(id)).flat_map(EventType::all_fields);
             let names = fields.map(|field| field.name.as_str()).chain(GENERIC_FIELDS);
             let advice = did_you_mean(&comparison.field, names)
                 .unwrap_or("`tracemill print --format json` shows each event's fields".to_owned());
@@ -254,12 +278,29 @@ impl Comparison {
             (FieldKind::StringAddress(int), Operand::Text(_)) => {
                 text(TextSource::Pointer(*int, source))
             }
-            (FieldKind::Int(int) | FieldKind::Bool(int) | FieldKind::StringAddress(int), _) => {
-                Ok(Test::Number(
-                    NumberSource::Field(*int),
-                    self.number_test(Some(int.int_type()), source)?,
-                ))
+            (FieldKind::Styled(int, style), Operand::Text(_)) if !style.labels.is_empty() => {
+                text(TextSource::Labels(*int, style))
             }
+            (FieldKind::Float(_), operand) => match (operand, self.operator) {
+                (_, Operator::SharesBits | Operator::Matches) => None,
+                (Operand::Number(number), _) => Some(*number as f64),
+                (Operand::Fraction(number), _) => Some(*number),
+                _ => None,
+            }
+            .map(|number| Test::Float(&field.kind, self.operator, number))
+            .ok_or_else(|| {
+                self.unsuitable("a real number: compare it with a number, by == != < <= > or >=")
+            }),
+            (
+                FieldKind::Int(int)
+                | FieldKind::Bool(int)
+                | FieldKind::StringAddress(int)
+                | FieldKind::Styled(int, _),
+                _,
+            ) => Ok(Test::Number(
+                NumberSource::Field(*int),
+                self.number_test(Some(int.int_type()), source)?,
+            )),
             (FieldKind::Text(_) | FieldKind::Texts(_), _) => text(TextSource::Field(&field.kind)),
             (FieldKind::Cpus(..), Operand::Cpus(cpus))
                 if self.is_equality() || self.operator == Operator::SharesBits =>
@@ -273,7 +314,16 @@ impl Comparison {
             (FieldKind::Cpus(..), _) => {
                 Err(self.unsuitable("a set of CPUs: compare it with CPUS{0,2-3}, by == != or &"))
             }
-            (FieldKind::Ints(..), _) => Err(self.unsuitable("an array, which cannot be compared")),
+            (FieldKind::Ints(..) | FieldKind::List(_) | FieldKind::Bytes(_), _) => {
+                Err(self.unsuitable("an array, which cannot be compared"))
+            }
+            (FieldKind::Record(_), _) => {
+                Err(self.unsuitable("a structure: compare one of its members, as in outer.inner"))
+            }
+            (FieldKind::Choice(_) | FieldKind::Wide(_), _) => {
+                Err(self
+                    .unsuitable("a variant, optional or over 64 bits wide, and cannot be compared"))
+            }
         }
     }
 
@@ -315,9 +365,8 @@ impl Comparison {
                     ))
                 })
             }
-            _ => {
-                Err(self.unsuitable("a number: compare it with a number, by == != < <= > >= or &"))
-            }
+            _ => Err(self
+                .unsuitable("a number: compare it with a whole number, by == != < <= > >= or &")),
         }
     }
 

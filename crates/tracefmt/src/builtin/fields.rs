@@ -29,7 +29,7 @@ impl Message for FieldList {
                     out.push(b'}');
                 }
                 Value::Cpus(cpus) => write_bit_list(cpus.iter(), out),
-                Value::Missing => raw::write_absent(out),
+                _ => raw::write_absent(out),
             }
         }
     }

@@ -12,6 +12,7 @@ pub(super) fn role(format: &Format, abi: Abi) -> Option<Role> {
             is_path: false,
             takes_effect_after: false,
             evidence: Evidence::FirstHand,
+            runs_next: false,
         })
     };
     let by_tid = |tid, name| naming(tid, name).filter(|naming| naming.tid.is_some());

@@ -3,7 +3,6 @@
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::Arc;
 use std::{fs, thread};
 
 use clap::{ArgMatches, ColorChoice, CommandFactory};
@@ -11,25 +10,31 @@ use tracemill_compat::trace_cmd::{self, Console, ReportError, ReportFlags};
 use tracemill_engine::{Census, Faults, Listing, Run, Selector, Timeline};
 use tracemill_ftrace::{EventsFolder, Settings, TraceDat};
 use tracemill_model::{EventName, FaultKind, Source};
-use tracemill_output::{FormatReport, FormatsView, Info, JsonLines, TextLines, json_document};
+use tracemill_output::{
+    FormatReport, FormatsView, Info, JsonLines, TextLines, json_document, no_common_time,
+    uneven_coverage,
+};
 use tracemill_tracefmt::{Btf, understanding};
 
 use crate::console::{self, Failure, Progress, failure, output};
 use crate::flags::{BtfFlag, Command, Flags, Format, TraceCmd, TraceFlags};
 
+#[path = "../../open.rs"]
+mod open;
+
 type Outcome = Result<Faults, Failure>;
 
 pub fn run(flags: &Flags, matches: &ArgMatches) -> Outcome {
     let threads = flags.jobs.or(thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
+    let innermost = std::iter::successors(Some(matches), |outer| Some(outer.subcommand()?.1))
+        .last()
+        .unwrap_or(matches);
     match &flags.command {
         Command::Info { json, headers_only, input } => info(input, *json, *headers_only, threads),
         Command::Print { format, color, input } => print(input, *format, *color, threads),
         Command::Formats { path, btf, all, json } => formats(path, btf, *all, *json),
-        Command::TraceCmd(TraceCmd::Report(flags)) => {
-            let innermost =
-                std::iter::successors(Some(matches), |outer| Some(outer.subcommand()?.1)).last();
-            report(flags, innermost.unwrap_or(matches), threads)
-        }
+        Command::Babeltrace2(flags) => crate::babeltrace::run(flags, innermost, threads),
+        Command::TraceCmd(TraceCmd::Report(flags)) => report(flags, innermost, threads),
         Command::TraceCmd(TraceCmd::Lacking(words)) => Err(failure(format!(
             "of trace-cmd's commands, tracemill has only `report`; use the real trace-cmd for `{}`",
             words.join(" ")
@@ -58,8 +63,15 @@ fn settings(btf: &BtfFlag) -> Result<Settings, Failure> {
 }
 
 fn open(input: &TraceFlags) -> Result<Timeline, Failure> {
-    let trace = TraceDat::open(&input.path, &settings(&input.btf)?).map_err(failure)?;
-    Ok(Timeline::new(vec![Arc::new(trace)]))
+    open::open(&input.path, &settings(&input.btf)?).map_err(failure)
+}
+
+fn select<'a>(timeline: &'a Timeline, input: &TraceFlags) -> Result<Selector<'a>, Failure> {
+    let selector = Selector::new(timeline, &input.selection.to_selection()).map_err(failure)?;
+    if let Some(warning) = selector.common.and_then(|common| no_common_time(timeline, &common)) {
+        console::warn(&warning);
+    }
+    Ok(selector)
 }
 
 /// Gives `job` a run over what `selector` needs.
@@ -78,7 +90,7 @@ fn with_run<T>(
 
 fn info(input: &TraceFlags, json: bool, headers_only: bool, threads: NonZeroUsize) -> Outcome {
     let timeline = open(input)?;
-    let selector = Selector::new(&timeline, &input.selection.to_selection()).map_err(failure)?;
+    let selector = select(&timeline, input)?;
     let mut census = (!headers_only).then(|| Census::new(&selector));
     let faults = match &mut census {
         Some(census) => {
@@ -95,8 +107,7 @@ fn info(input: &TraceFlags, json: bool, headers_only: bool, threads: NonZeroUsiz
 
 fn print(input: &TraceFlags, format: Format, color: ColorChoice, threads: NonZeroUsize) -> Outcome {
     let timeline = open(input)?;
-    let mut selector =
-        Selector::new(&timeline, &input.selection.to_selection()).map_err(failure)?;
+    let mut selector = select(&timeline, input)?;
     if format == Format::Text {
         selector.pair_calls();
     }
@@ -107,10 +118,17 @@ fn print(input: &TraceFlags, format: Format, color: ColorChoice, threads: NonZer
         choice => choice == ColorChoice::Always,
     };
     let (listing, out) = (&mut Listing::new(&selector), &mut output()?);
-    Ok(with_run(&selector, threads, &Progress::beside_output(), |run| match format {
+    let faults = with_run(&selector, threads, &Progress::beside_output(), |run| match format {
         Format::Text => run.write(listing, &TextLines::new(&timeline, has_colour), out),
         Format::Json => run.write(listing, &JsonLines::new(&timeline), out),
-    })?)
+    })?;
+    if let Some(times) = listing.times.filter(|_| selector.common.is_none())
+        && let Some(warning) =
+            uneven_coverage(&timeline, &listing.common.with_headers_of(&timeline), times)
+    {
+        console::warn(&warning);
+    }
+    Ok(faults)
 }
 
 fn formats(path: &Path, btf: &BtfFlag, lists_all: bool, json: bool) -> Outcome {

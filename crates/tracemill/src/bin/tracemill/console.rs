@@ -9,7 +9,7 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use tracemill_engine::Faults;
-use tracemill_model::printable;
+use tracemill_model::{FaultKind, printable};
 
 const SHOWN_FAULTS: usize = 10;
 /// Shorter work shows no bar.
@@ -48,7 +48,10 @@ fn say(label: &str, style: Style, message: &str) {
 pub fn conclude(outcome: Result<Faults, Failure>) -> ExitCode {
     let error = |message: &str| say("error", AnsiColor::Red.on_default().bold(), message);
     match outcome {
-        Ok(faults) => {
+        Ok(mut faults) => {
+            let doubts: Vec<_> =
+                faults.first.extract_if(.., |fault| fault.kind == FaultKind::Mismatched).collect();
+            doubts.iter().take(SHOWN_FAULTS).for_each(|doubt| warn(&doubt.to_string()));
             faults.first.iter().take(SHOWN_FAULTS).for_each(|fault| error(&fault.to_string()));
             if let more @ 1.. =
                 faults.first.len().saturating_sub(SHOWN_FAULTS) as u64 + faults.omitted

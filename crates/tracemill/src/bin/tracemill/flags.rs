@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
+use tracemill_compat::babeltrace;
 use tracemill_compat::trace_cmd::ReportFlags;
 use tracemill_engine::{CpuList, Moment, Selection};
 
@@ -56,6 +57,7 @@ Examples:
   tracemill print trace.dat
   tracemill print trace.dat --event kvm_exit --where 'exit_reason == 48 && comm ~ \"qemu*\"'
   tracemill print trace.dat --cpu 0-3 --from -50ms
+  tracemill print --intersect ~/lttng-traces/my-snapshot
   tracemill print --format json trace.dat | jq 'select(.gap)'")]
     Print {
         /// How to write the events
@@ -88,6 +90,12 @@ Examples:
     /// Stand in for trace-cmd. A link named `trace-cmd` leads here too
     #[command(subcommand)]
     TraceCmd(TraceCmd),
+    /// Stand in for babeltrace2. Links named `babeltrace2` and `babeltrace` lead here too
+    #[command(after_help = "\
+Examples:
+  tracemill babeltrace2 ~/lttng-traces/my-session
+  tracemill babeltrace2 --stream-intersection --clock-seconds ~/lttng-traces/my-snapshot")]
+    Babeltrace2(Box<babeltrace::Flags>),
     /// Print a shell's completions
     #[command(after_help = "\
 Example:
@@ -137,7 +145,7 @@ pub struct BtfFlag {
 
 #[derive(Args)]
 pub struct TraceFlags {
-    /// A trace.dat, - for standard input, or what a killed recorder left behind
+    /// A trace.dat, - for standard input, what a killed recorder left behind, or a folder of CTF traces
     #[arg(value_name = "TRACE", value_hint = ValueHint::AnyPath)]
     pub path: PathBuf,
     #[command(flatten)]
@@ -170,6 +178,9 @@ pub struct SelectionFlags {
     /// A condition on fields, in the syntax of the kernel's event filters
     #[arg(long = "where", value_name = "CONDITION")]
     conditions: Vec<String>,
+    /// Only the time in which every stream's record is whole at both ends
+    #[arg(long)]
+    intersect: bool,
 }
 
 impl SelectionFlags {
@@ -183,6 +194,7 @@ impl SelectionFlags {
             from: self.from,
             to: self.to,
             conditions: self.conditions.clone(),
+            intersects: self.intersect,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The `tracemill` command.
 
+mod babeltrace;
 mod commands;
 mod console;
 mod flags;
@@ -17,15 +18,15 @@ fn main() -> ExitCode {
     console::conclude(commands::run(&flags, &matches))
 }
 
-/// Called through a link named `trace-cmd`, the program is that subcommand.
+/// Called through a link with the name of another tool, the program is that subcommand.
 fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
-    if arguments
-        .first()
-        .and_then(|program| Path::new(program).file_name())
-        .is_some_and(|name| name == "trace-cmd")
-    {
-        arguments.splice(..1, ["tracemill".into(), "trace-cmd".into()]);
-    }
+    let name = arguments.first().and_then(|program| Path::new(program).file_name()?.to_str());
+    let subcommand = match name {
+        Some("trace-cmd") => "trace-cmd",
+        Some("babeltrace2" | "babeltrace") => "babeltrace2",
+        _ => return arguments,
+    };
+    arguments.splice(..1, ["tracemill".into(), subcommand.into()]);
     arguments
 }

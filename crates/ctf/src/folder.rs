@@ -1,0 +1,260 @@
+//! Finds the traces in a folder, and joins those that are parts of one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use rustc_hash::FxHashMap;
+use tracemill_ctf_metadata::{self as metadata, StreamClass, TraceClass};
+use tracemill_input::Input;
+use tracemill_model::{Fault, FaultKind};
+use walkdir::WalkDir;
+
+use crate::catalog::Catalog;
+use crate::packet::{HEADER_SIZE, Packet, ends_in_zeros};
+use crate::stream::StreamFile;
+use crate::window::{Place, Window};
+use crate::{CtfTrace, Settings};
+
+const METADATA: &str = "metadata";
+/// That of LTTng's kernel tracer, with every event enabled, has a few MiB.
+const LARGEST_METADATA: u64 = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("{}: {source}", .path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("{}: no folder here or below has a file named `metadata`, as each CTF trace does", .0.display())]
+    NoTrace(PathBuf),
+    #[error("{}: at offset {}: {}. No event can be read; {advice}", .fault.file, .fault.offset, .fault.cause)]
+    Refused { fault: Fault, advice: &'static str },
+}
+
+/// The folders with a metadata file, at or below `path`; or its own, if it is that file.
+pub fn find(path: &Path) -> Vec<PathBuf> {
+    search(path, &mut Vec::new())
+}
+
+fn search(path: &Path, faults: &mut Vec<Fault>) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
+        match entry {
+            Ok(entry) if entry.file_name() == METADATA && entry.file_type().is_file() => {
+                folders.push(folder_of(entry.path()).to_owned());
+            }
+            Ok(_) => {}
+            // A link that leads nowhere, or to a folder above it, hides nothing.
+            Err(error) => faults.extend(
+                (error.io_error().filter(|cause| cause.kind() != io::ErrorKind::NotFound))
+                    .map(|cause| unreadable(error.path().unwrap_or(path), cause)),
+            ),
+        }
+    }
+    folders
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn unreadable(path: &Path, cause: &io::Error) -> Fault {
+    Fault {
+        file: path.display().to_string(),
+        offset: 0,
+        kind: FaultKind::Unreadable,
+        cause: cause.to_string(),
+    }
+}
+
+/// The folders of one trace: its rotated chunks, or its snapshots.
+struct Group {
+    /// That of the folder which knows the most classes, as a tracer only ever adds to them.
+    class: Arc<TraceClass>,
+    folders: Vec<PathBuf>,
+}
+
+/// Opens all traces at or below `roots`. What cannot be read beside what can becomes a fault.
+pub fn open(roots: &[PathBuf], settings: &Settings) -> Result<Vec<CtfTrace>, OpenError> {
+    let (mut folders, mut faults) = (BTreeMap::new(), Vec::new());
+    for root in roots {
+        fs::metadata(root).map_err(|source| OpenError::Io { path: root.clone(), source })?;
+        let found = search(root, &mut faults);
+        if found.is_empty() && faults.is_empty() {
+            return Err(OpenError::NoTrace(root.clone()));
+        }
+        for folder in found {
+            folders.entry(fs::canonicalize(&folder).unwrap_or(folder.clone())).or_insert(folder);
+        }
+    }
+    let (groups, undescribed) = group(folders.into_values(), &mut faults);
+    let mut groups: Vec<_> =
+        groups.into_iter().map(|group| (Catalog::new(group.class), group.folders)).collect();
+    for folder in undescribed {
+        // Its packets name their trace, of which another chunk may have the metadata.
+        let is_part_of = |catalog: &Catalog| {
+            let files = stream_files(catalog, &folder, false, &mut Vec::new());
+            files
+                .iter()
+                .filter_map(|file| file.first.as_ref())
+                .any(|packet| packet.state.uuid == catalog.class.uuid)
+        };
+        if let Some((_, folders)) = groups
+            .iter_mut()
+            .find(|(catalog, _)| catalog.class.uuid.is_some() && is_part_of(catalog))
+        {
+            folders.push(folder);
+        }
+    }
+    let root = match roots {
+        [only] if only.is_dir() => only,
+        [only] => folder_of(only),
+        _ => Path::new(""),
+    };
+    let mut traces = Vec::new();
+    let mut first_refusal = None;
+    for (catalog, mut folders) in groups {
+        folders.sort();
+        let files: Vec<_> = folders
+            .iter()
+            .flat_map(|folder| stream_files(&catalog, folder, true, &mut faults))
+            .collect();
+        first_refusal = first_refusal
+            .or_else(|| files.first().and_then(|file| first_packet(&catalog, &file.input).err()));
+        traces.push(CtfTrace::new(catalog, folders, files, root, settings));
+    }
+    if !traces.iter().any(CtfTrace::has_packets) {
+        if let Some(fault) = faults.first().cloned() {
+            return Err(OpenError::Refused {
+                fault,
+                advice: "copy the trace again, or have the tracer write its metadata again",
+            });
+        } else if let Some(fault) = first_refusal {
+            return Err(OpenError::Refused {
+                fault,
+                advice: "check that this file and the metadata are from one recording",
+            });
+        }
+    }
+    traces.iter_mut().take(1).for_each(|trace| trace.faults = std::mem::take(&mut faults));
+    Ok(traces)
+}
+
+/// Also returns the folders whose metadata is of no use.
+fn group(
+    folders: impl Iterator<Item = PathBuf>,
+    faults: &mut Vec<Fault>,
+) -> (Vec<Group>, Vec<PathBuf>) {
+    let (mut groups, mut undescribed) = (Vec::<Group>::new(), Vec::new());
+    let (mut parsed, mut by_identity) =
+        (FxHashMap::default(), FxHashMap::<_, Vec<usize>>::default());
+    for folder in folders {
+        let Some(class) = load(&folder.join(METADATA), &mut parsed, faults) else {
+            undescribed.push(folder);
+            continue;
+        };
+        let named = class.uid.clone().map(|uid| (class.namespace.clone(), class.name.clone(), uid));
+        let has_identity = class.uuid.is_some() || named.is_some();
+        let namesakes = by_identity.entry((class.uuid, named)).or_default();
+        let is_same = |other: &TraceClass| is_within(other, &class) || is_within(&class, other);
+        match namesakes.iter().find(|index| is_same(&groups[**index].class)) {
+            Some(index) => {
+                let group = &mut groups[*index];
+                if !is_within(&class, &group.class) {
+                    group.class = class;
+                }
+                group.folders.push(folder);
+            }
+            None => {
+                namesakes.extend(has_identity.then_some(groups.len()));
+                groups.push(Group { class, folders: vec![folder] });
+            }
+        }
+    }
+    (groups, undescribed)
+}
+
+/// Whether `whole` has all the classes of `part`. Firmware gives every run the same UUID.
+fn is_within(part: &TraceClass, whole: &TraceClass) -> bool {
+    std::ptr::eq(part, whole)
+        || part.streams.iter().all(|(id, part)| {
+            whole.streams.get(id).is_some_and(|whole| {
+                let has = |(id, event): (_, &metadata::EventClass)| {
+                    whole.events.get(id).is_some_and(|other| other.name == event.name)
+                };
+                part.clock == whole.clock && part.events.iter().all(has)
+            })
+        })
+}
+
+type Loaded = (Option<Arc<TraceClass>>, Vec<metadata::Error>);
+
+/// `known` spares parsing the same text for each of a thousand chunks.
+fn load(
+    path: &Path,
+    known: &mut FxHashMap<Vec<u8>, Loaded>,
+    faults: &mut Vec<Fault>,
+) -> Option<Arc<TraceClass>> {
+    let read = || match fs::metadata(path)?.len() {
+        ..=LARGEST_METADATA => fs::read(path),
+        _ => Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            LARGEST_METADATA >> 20
+        ))),
+    };
+    let bytes = read().inspect_err(|cause| faults.push(unreadable(path, cause))).ok()?;
+    let (class, errors) = known.entry(bytes).or_insert_with_key(|bytes| {
+        let parsed = metadata::parse(bytes);
+        let complete = |mut class: TraceClass| {
+            if class.streams.is_empty() {
+                class.streams.insert(0, StreamClass::default());
+            }
+            Arc::new(class)
+        };
+        (parsed.class.map(complete), parsed.errors)
+    });
+    faults.extend(errors.iter().map(|error| Fault {
+        file: path.display().to_string(),
+        offset: error.offset,
+        kind: FaultKind::Metadata,
+        cause: match error.line_and_column {
+            Some((line, column)) => format!("line {line}, column {column}: {}", error.cause),
+            None => error.cause.clone(),
+        },
+    }));
+    class.clone()
+}
+
+fn first_packet(catalog: &Catalog, input: &Input) -> Result<Packet, Fault> {
+    Packet::read(catalog, input, Place { file: 0, offset: 0 }, &mut Window::default(), HEADER_SIZE)
+        .map_err(|fault| ends_in_zeros(input, 0).unwrap_or(fault))
+}
+
+/// Every file that is not hidden or empty. None stays open, as there may be thousands.
+fn stream_files(
+    catalog: &Catalog,
+    folder: &Path,
+    searches: bool,
+    faults: &mut Vec<Fault>,
+) -> Vec<StreamFile> {
+    let entries =
+        WalkDir::new(folder).min_depth(1).max_depth(1).follow_links(true).sort_by_file_name();
+    let is_stream = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name();
+        entry.file_type().is_file()
+            && name != METADATA
+            && !name.as_encoded_bytes().starts_with(b".")
+    };
+    let files = entries.into_iter().flatten().filter(is_stream).filter_map(|entry| {
+        let path = entry.into_path();
+        let input = Input::open_for_each_read(&path)
+            .inspect_err(|cause| faults.push(unreadable(&path, cause)));
+        let input = input.ok().filter(|input| input.size() > 0)?;
+        let search = || {
+            Packet::search(catalog, &input, Place { file: 0, offset: 1 }, &mut Window::default())
+        };
+        let first = first_packet(catalog, &input).ok().or_else(|| searches.then(search).flatten());
+        Some(StreamFile { path, input, first })
+    });
+    files.collect()
+}
