@@ -55,13 +55,14 @@ pub(crate) struct Compiler {
     pub moves_clock: bool,
     scope: Scope,
     least_bits: u64,
+    saved: Vec<Register>,
 }
 
 impl Compiler {
     /// The first `frame_size` bytes of the frame are taken.
     pub fn new(scope: Scope, position: Position, frame_size: usize) -> Self {
         let program = Program { frame_size, registers: Register::FIXED, ..Program::default() };
-        Self { program, position, moves_clock: false, scope, least_bits: 0 }
+        Self { program, position, moves_clock: false, scope, least_bits: 0, saved: Vec::new() }
     }
 
     /// Members that only serve the decoder get no field.
@@ -137,7 +138,7 @@ impl Compiler {
             Meaning::Boolean { saves } => {
                 let int = self.integer(&plain, field.bits, |target| Op::Integer(field, target));
                 for slot in saves {
-                    let register = self.register(*slot);
+                    let register = self.save(*slot);
                     self.emit(Op::SaveTruth(register));
                 }
                 int.map(FieldKind::Bool)
@@ -175,7 +176,7 @@ impl Compiler {
         let int = IntType::new(bits.div_ceil(8).next_power_of_two() as u64, integer.is_signed);
         let int = int.filter(|_| is_shown);
         let size = int.map_or(0, IntType::size);
-        let mut saves: Vec<_> = integer.saves.iter().map(|slot| self.register(*slot)).collect();
+        let mut saves: Vec<_> = integer.saves.iter().map(|slot| self.save(*slot)).collect();
         saves.extend(has(Role::EventClassId).then_some(Register::EVENT_CLASS_ID));
         let registers = [(); 2].map(|()| saves.pop().unwrap_or(Register::WASTE));
         let to = self.room(size.into());
@@ -265,6 +266,7 @@ impl Compiler {
         let is_shown = self.scope != Scope::EventHeader;
         let (to, head) = (self.room(if is_shown { 4 } else { 0 }), self.program.ops.len());
         self.emit(Op::Jump(0));
+        let saved_before = self.saved.len();
         let bias = u64::from(selector.is_signed) << 63;
         let (position, least_bits, frame_start) =
             (self.position, self.least_bits, self.program.frame_size);
@@ -298,8 +300,13 @@ impl Compiler {
             start: end,
         }));
         let selector = self.register(selector.slot);
-        self.program.ops[head] =
-            Op::Choose(Box::new(Choose { selector, bias, branches, to: is_shown.then_some(to) }));
+        self.program.ops[head] = Op::Choose(Box::new(Choose {
+            selector,
+            bias,
+            branches,
+            unsets: self.saved[saved_before..].to_vec(),
+            to: is_shown.then_some(to),
+        }));
         (self.position, self.least_bits) = (after.unwrap_or(position), least_bits);
         self.program.frame_size = frame_end;
         FieldKind::Choice(Box::new(Choice {
@@ -365,6 +372,11 @@ impl Compiler {
         let register = Register::from(slot);
         self.program.registers = self.program.registers.max(register.0 + 1);
         register
+    }
+
+    fn save(&mut self, slot: Slot) -> Register {
+        self.saved.push(slot.into());
+        self.register(slot)
     }
 
     fn count(&mut self, length: Length) -> Count {

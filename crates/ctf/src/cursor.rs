@@ -314,7 +314,7 @@ fn decode_event(
     machine.state.set(Register::EVENT_CLASS_ID, kind.default_event_id());
     machine.state.stamp = Counter::default();
     machine.fill(&kind.event_header).map_err(Pause::Stop)?;
-    let id = machine.state.get(Register::EVENT_CLASS_ID);
+    let id = machine.state.get(Register::EVENT_CLASS_ID).map_err(Pause::Stop)?;
     let type_id = kind.type_of(id).ok_or(Pause::UnknownId(id))?;
     let program = &catalog.event(type_id).program;
     machine.begin(program, start).map_err(Pause::Stop)?;

@@ -15,6 +15,7 @@ pub(crate) enum Stop {
     /// A field reaches past the bits that were given.
     Short,
     NoOption,
+    Unset,
     LongInteger,
     TooLarge,
     TooManyElements,
@@ -26,6 +27,9 @@ impl Stop {
         match self {
             Self::Short => "reaches past the end of its packet's content".to_owned(),
             Self::NoOption => "has a variant with no option for its selector's value".to_owned(),
+            Self::Unset => {
+                "has a length or selector that lies in an option which was not taken".to_owned()
+            }
             Self::LongInteger => {
                 "has a variable-length integer over the limit of 64 bits".to_owned()
             }
@@ -40,7 +44,7 @@ impl Stop {
 /// What decoding remembers from one scope to the next.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct State {
-    pub registers: Vec<u64>,
+    pub registers: Vec<Option<u64>>,
     pub clock: u64,
     /// The last timestamp as it was stored.
     pub stamp: Counter,
@@ -54,14 +58,14 @@ impl State {
     }
 
     #[inline(always)]
-    pub fn get(&self, register: Register) -> u64 {
-        self.registers.get(register.0).copied().unwrap_or_default()
+    pub fn get(&self, register: Register) -> Result<u64, Stop> {
+        self.registers.get(register.0).copied().flatten().ok_or(Stop::Unset)
     }
 
     #[inline(always)]
     pub fn set(&mut self, register: Register, value: u64) {
         if let Some(register) = self.registers.get_mut(register.0) {
-            *register = value;
+            *register = Some(value);
         }
     }
 }
@@ -192,7 +196,7 @@ impl<'a> Machine<'a> {
     #[inline(always)]
     pub fn begin(&mut self, program: &Program, start: usize) -> Result<(), Stop> {
         if self.state.registers.len() < program.registers {
-            self.state.registers.resize(program.registers, 0);
+            self.state.registers.resize(program.registers, None);
         }
         (self.out.start, self.out.len, self.empty_elements) = (start, start, 0);
         self.out.add(program.frame_size).map(drop)
@@ -294,7 +298,10 @@ impl<'a> Machine<'a> {
 
     #[inline(always)]
     fn choose(&mut self, choose: &Choose, frame: usize) -> Result<usize, Stop> {
-        let value = self.state.get(choose.selector).wrapping_add(choose.bias);
+        let value = self.state.get(choose.selector)?.wrapping_add(choose.bias);
+        for register in &choose.unsets {
+            self.state.registers[register.0] = None;
+        }
         let branch = choose.branches.iter().find(|branch| branch.values.contains(&value));
         let branch = branch.ok_or(Stop::NoOption)?;
         if let Some(to) = choose.to {
@@ -303,16 +310,16 @@ impl<'a> Machine<'a> {
         Ok(branch.start)
     }
 
-    fn count(&self, count: Count) -> u64 {
+    fn count(&self, count: Count) -> Result<u64, Stop> {
         match count {
-            Count::Constant(count) => count,
+            Count::Constant(count) => Ok(count),
             Count::In(register) => self.state.get(register),
         }
     }
 
     fn size(&self, count: Count, unit: usize) -> Result<usize, Stop> {
         let size =
-            usize::try_from(self.count(count)).ok().and_then(|count| count.checked_mul(unit));
+            usize::try_from(self.count(count)?).ok().and_then(|count| count.checked_mul(unit));
         size.filter(|size| *size <= LARGEST_RECORD).ok_or(Stop::TooLarge)
     }
 
@@ -335,7 +342,7 @@ impl<'a> Machine<'a> {
     }
 
     fn repeat(&mut self, repeat: &Repeat, frame: usize) -> Result<(), Stop> {
-        let (count, size) = (self.count(repeat.count), self.size(repeat.count, repeat.stride)?);
+        let (count, size) = (self.count(repeat.count)?, self.size(repeat.count, repeat.stride)?);
         if count.saturating_mul(repeat.least_bits) > (self.input.end - self.input.at) as u64 {
             return Err(Stop::Short);
         }

@@ -145,6 +145,8 @@ pub(crate) struct Choose {
     /// Is added to the selector, so that signed values keep their order.
     pub bias: u64,
     pub branches: Vec<Branch>,
+    /// What only some branches set, and must not keep its value from an earlier event.
+    pub unsets: Vec<Register>,
     pub to: Option<usize>,
 }
 
