@@ -173,13 +173,6 @@ pub(super) struct InputFlags {
 }
 
 impl ReportFlags {
-    /// The first flag that was given and is not supported.
-    pub(super) fn lacking(matches: &ArgMatches) -> Option<&str> {
-        let is_given =
-            |id: &&str| matches.value_source(id) == Some(clap::parser::ValueSource::CommandLine);
-        matches.ids().map(clap::Id::as_str).filter(|id| id.starts_with('-')).find(is_given)
-    }
-
     pub(super) fn plugin_options(&self) -> Result<PluginOptions, String> {
         let mut options = PluginOptions::default();
         self.plugin_options.iter().try_for_each(|option| options.set(option))?;

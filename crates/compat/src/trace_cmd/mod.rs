@@ -14,4 +14,6 @@ mod spelling;
 mod wakeups;
 
 pub use flags::ReportFlags;
-pub use report::{Console, ReportError, report};
+pub use report::{ReportError, report};
+
+pub use crate::Console;

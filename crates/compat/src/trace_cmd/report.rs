@@ -1,6 +1,5 @@
 //! Opens the inputs and runs the report.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
@@ -17,6 +16,8 @@ use super::line::{Lines, TimeLayout};
 use super::messages::{Wording, Wordings};
 use super::posix_regex::compile_whole;
 use super::sequence::Sequence;
+use crate::Console;
+use crate::lacking::first_lacking;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReportError {
@@ -34,17 +35,6 @@ impl From<String> for ReportError {
     fn from(cause: String) -> Self {
         Self::Usage(cause)
     }
-}
-
-/// What a report needs of the program that runs it.
-pub struct Console<'a> {
-    pub threads: NonZeroUsize,
-    /// Control characters are escaped only for a terminal; anywhere else the bytes are trace-cmd's.
-    pub is_terminal: bool,
-    pub warn: &'a (dyn Fn(&str) + Sync),
-    /// Is told how many bytes there are to read.
-    pub start: &'a (dyn Fn(u64) + Sync),
-    pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
 pub(super) struct Report<'a> {
@@ -71,7 +61,7 @@ pub fn report(
     console: &Console<'_>,
     out: &mut (dyn io::Write + Send),
 ) -> Result<Faults, ReportError> {
-    if let Some(flag) = ReportFlags::lacking(matches) {
+    if let Some(flag) = first_lacking(matches) {
         return Err(format!("{flag} is a flag of trace-cmd that tracemill does not have; --help lists those that it has").into());
     }
     Report::open(flags, flags.inputs(matches), console)?.write(out)
