@@ -8,7 +8,7 @@ use clap::{ArgMatches, ColorChoice};
 use jiff::tz::TimeZone;
 use tracemill_ctf::OpenError;
 use tracemill_engine::{Faults, Run, Scope};
-use tracemill_model::FaultKind;
+use tracemill_model::{Fault, FaultKind};
 
 use super::clock::BILLION;
 use super::flags::{Flags, OutputFormat};
@@ -86,8 +86,10 @@ pub fn convert(
     };
     out.write_all(palette.reset.as_bytes())?;
     (standard_error.write)(palette.reset.as_bytes());
-    // babeltrace succeeds on such a trace, and scripts count on that.
-    for fault in faults.first.extract_if(.., |fault| fault.kind == FaultKind::ClockStepsBack) {
+    // babeltrace succeeds on such a trace, and scripts count on that. An omitted fault may be worse.
+    let are_all_known = faults.omitted == 0;
+    let is_mild = |fault: &Fault| are_all_known && fault.kind == FaultKind::ClockStepsBack;
+    for fault in faults.first.extract_if(.., is_mild) {
         (console.warn)(&fault.to_string());
     }
     Ok(faults)

@@ -44,7 +44,7 @@ pub(super) struct Lines<'a> {
     layout: &'a Layout,
     warnings: &'a Warnings<'a>,
     types: PerType<TypeLine<'a>>,
-    before_time: Piece<64>,
+    before_time: Piece,
     before_delta: Phrase,
     after_times: Text,
 }
@@ -60,7 +60,7 @@ struct Second {
     start: u64,
     /// In nanoseconds; 0 if `text` is not to be used again.
     len: u64,
-    text: Piece<64>,
+    text: Piece,
 }
 
 impl<'a> Lines<'a> {
@@ -85,7 +85,7 @@ impl<'a> Lines<'a> {
             layout,
             warnings,
             types: PerType::new(&traces.timeline),
-            before_time: Piece::sized(before_time.as_bytes()),
+            before_time: Piece::new(before_time.as_bytes()),
             before_delta: Phrase::new(before_delta.as_bytes()).unwrap_or(Phrase::EMPTY),
             after_times,
         }
@@ -147,7 +147,7 @@ impl<'a> Lines<'a> {
             start: time.wrapping_sub(nanoseconds),
             // Before the origin the digits count down, and the last second there is ends early.
             len: if time < ORIGIN { 0 } else { BILLION.min(u64::MAX - (time - nanoseconds)) },
-            text: Piece::sized(spare.since(start)),
+            text: Piece::new(spare.since(start)),
         };
         spare.truncate(start);
         nanoseconds
@@ -185,7 +185,7 @@ fn write_seconds(delta: Delta, room: &mut Room<'_>) {
 
 impl Renderer<Delta> for Lines<'_> {
     fn render(&self, batch: &Batch<Delta>, scratch: &mut Scratch, out: &mut Text) {
-        let mut second = Second { start: 0, len: 0, text: Piece::sized("") };
+        let mut second = Second { start: 0, len: 0, text: Piece::default() };
         for (item, delta) in batch.items() {
             let event = match item {
                 Item::Event(event) => event,

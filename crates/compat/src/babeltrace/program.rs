@@ -13,20 +13,28 @@ use super::integer::{
 };
 use super::style::Style;
 
+/// Every step stores this much, and most need less than half of it.
+const STEP_TEXT: usize = 32;
+
 pub(super) struct Program<'a> {
     steps: Box<[Step<'a>]>,
     end: Piece,
 }
 
 struct Step<'a> {
-    before: Piece<64>,
+    before: Piece<STEP_TEXT>,
     value: Value<'a>,
 }
 
 enum Value<'a> {
+    /// The constant text is too long for one step, and goes on in the next.
+    Nothing,
     Unsigned(IntField),
     Signed(IntField),
-    Hex { field: IntField, mask: u64 },
+    Hex {
+        field: IntField,
+        mask: u64,
+    },
     Text(Extent),
     Other(Box<Other<'a>>),
 }
@@ -50,6 +58,7 @@ impl Program<'_> {
         let read = |field: &IntField| field.read(payload).unwrap_or_default();
         for Step { before, value } in &self.steps {
             match value {
+                Value::Nothing => out.put(before),
                 Value::Unsigned(field) => out.room_after(before).decimal(read(field)),
                 Value::Signed(field) => out.room_after(before).signed(read(field).cast_signed()),
                 Value::Hex { field, mask } => {
@@ -232,7 +241,11 @@ impl<'a> Compiler<'a> {
 
     fn between(&mut self, open: &str, value: Value<'a>, close: &str) {
         self.constant(open);
-        self.steps.push(Step { before: Piece::sized(self.text.as_bytes()), value });
+        let step = |text, value| Step { before: Piece::sized(text), value };
+        let mut parts = self.text.as_bytes().chunks(STEP_TEXT);
+        let last = parts.next_back().unwrap_or_default();
+        self.steps.extend(parts.map(|part| step(part, Value::Nothing)));
+        self.steps.push(step(last, value));
         self.text.clear();
         self.constant(close);
     }
@@ -281,6 +294,15 @@ mod tests {
         let int =
             IntStyle { base, bits: 5, is_bit_map, labels: labels.iter().map(label).collect() };
         written(FieldKind::Styled(field, int.into()), false)
+    }
+
+    #[test]
+    fn constant_text_of_any_length_is_kept_whole() {
+        for name in (0..100).map(|len| "n".repeat(len)) {
+            let field = Field { name: name.clone(), kind: FieldKind::Int(byte(1, false)) };
+            let expected = format!("{{ x = {{ {name} = 5 }} }}");
+            assert_eq!(written(FieldKind::Record(vec![field]), true), expected);
+        }
     }
 
     #[test]
