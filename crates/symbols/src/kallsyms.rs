@@ -1,6 +1,7 @@
 //! The kernel's symbol table, from the text of `/proc/kallsyms`.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// A trace asks for the same few thousand addresses again and again.
@@ -13,7 +14,7 @@ const PAGE: u64 = 4096;
 
 #[derive(Default)]
 pub struct Kallsyms {
-    text: Vec<u8>,
+    text: Arc<Vec<u8>>,
     /// By address; symbols at one address stay in the file's order.
     entries: Vec<Entry>,
     /// The index of the last answer for each hash of an address. Any value is safe, as it is checked.
@@ -56,7 +57,16 @@ impl Kallsyms {
             let settled = entries[..sorted].partition_point(|entry| entry.address <= lowest);
             entries[settled..].sort_by_key(|entry| entry.address);
         }
+        Self::new(Arc::new(text), entries)
+    }
+
+    fn new(text: Arc<Vec<u8>>, entries: Vec<Entry>) -> Self {
         Self { text, entries, recent: (0..RECENT_SLOTS).map(|_| AtomicU32::new(0)).collect() }
+    }
+
+    /// A copy that shares the text.
+    pub(crate) fn share(&self) -> Self {
+        Self::new(self.text.clone(), self.entries.clone())
     }
 
     pub fn len(&self) -> usize {
