@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a test that asks for an impossible trace should stop")]
 
+pub mod ctf;
 pub mod dat;
 
 /// Settings for a property test that runs the same `cases` inputs every time.

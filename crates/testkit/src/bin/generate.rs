@@ -1,11 +1,11 @@
-//! Writes a trace.dat of any size, for benchmarks.
+//! Writes a trace of any size, for benchmarks.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use clap::Parser;
-use tracemill_testkit::dat::{Compression, Shape, Workload};
+use tracemill_testkit::{ctf, dat};
 
 #[derive(Parser)]
 struct Flags {
@@ -15,15 +15,26 @@ struct Flags {
     cpus: u32,
     #[arg(long)]
     events_per_cpu: u64,
-    #[arg(long, default_value = "zstd")]
-    compression: Compression,
+    #[arg(long, default_value = "zstd", conflicts_with = "ctf")]
+    compression: dat::Compression,
+    /// Write a CTF folder with a stream for each CPU, instead of a trace.dat
+    #[arg(long)]
+    ctf: bool,
+    /// The size of a CTF packet, in bytes
+    #[arg(long, default_value_t = 1 << 18, requires = "ctf", value_parser = clap::value_parser!(u32).range(256..))]
+    packet_size: u32,
 }
 
 fn main() -> io::Result<()> {
-    let Flags { output, cpus, events_per_cpu, compression } = Flags::parse();
+    let Flags { output, cpus, events_per_cpu, compression, ctf, packet_size } = Flags::parse();
+    if ctf {
+        fs::create_dir(&output)?;
+        let shape = ctf::Shape { packet_size: packet_size as usize, ..ctf::Shape::SMALL };
+        return ctf::Workload { cpus, events_per_cpu }.recording().shaped(shape).write(&output);
+    }
     let mut file = BufWriter::new(File::create_new(output)?);
-    Workload { cpus, events_per_cpu }
+    dat::Workload { cpus, events_per_cpu }
         .recording()
-        .write(Shape { compression, ..Shape::V7 }, &mut file)?;
+        .write(dat::Shape { compression, ..dat::Shape::V7 }, &mut file)?;
     file.flush()
 }
