@@ -1,11 +1,13 @@
 //! Every binary that a trace mentions, each once.
 
-use std::sync::{Arc, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::{Binary, Kallsyms, Origin, RecordedSymbols, Search};
+use crate::kernel::KernelSymbols;
+use crate::{Binary, Kallsyms, Kind, Origin, RecordedSymbols, Search, files};
 
 /// Counts up from zero, in the order of [`Binaries::intern`].
 #[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,29 +19,44 @@ pub struct Binaries {
     ids: Mutex<FxHashMap<Origin, BinaryId>>,
 }
 
+/// What the binaries of one trace have in common.
+#[derive(Default)]
 pub(crate) struct Shared {
-    search: Search,
-    kallsyms: OnceLock<Kallsyms>,
+    pub search: Search,
+    pub recorded_kallsyms: Mutex<Option<Arc<Kallsyms>>>,
+    pub recorded_symbols: Mutex<FxHashMap<Box<[u8]>, Arc<RecordedSymbols>>>,
+    /// The one that modules and the vdso belong to: the latest, as a later record may add an id.
+    kernel: Mutex<Option<Origin>>,
+    /// Each file is parsed once, however many kernels a trace mentions.
+    kallsyms_files: Mutex<FxHashMap<PathBuf, Arc<Kallsyms>>>,
 }
 
 impl Shared {
-    pub(crate) fn kallsyms(&self) -> &Kallsyms {
-        self.kallsyms.get_or_init(|| {
-            let path = self.search.kallsyms.as_ref().filter(|path| path.is_file());
-            Kallsyms::parse(path.and_then(|path| std::fs::read(path).ok()).unwrap_or_default())
-        })
+    pub fn kernel(&self) -> Option<Origin> {
+        self.kernel.lock().clone()
+    }
+
+    /// `None` if it has no symbols, as when their addresses are hidden.
+    pub fn read_kallsyms(&self, path: &Path) -> Option<Arc<Kallsyms>> {
+        let mut parsed = self.kallsyms_files.lock();
+        let parse = || Arc::new(files::read(path).map(Kallsyms::parse).unwrap_or_default());
+        Some(parsed.entry(path.to_owned()).or_insert_with(parse).clone())
+            .filter(|it| !it.is_empty())
     }
 }
 
 impl Binaries {
     pub fn new(search: Search) -> Self {
-        let shared = Arc::new(Shared { search, kallsyms: OnceLock::new() });
+        let shared = Arc::new(Shared { search, ..Shared::default() });
         Self { shared, all: boxcar::Vec::new(), ids: Mutex::default() }
     }
 
     /// Reads nothing: a binary is loaded when it is first asked for a name.
     pub fn intern(&self, origin: Origin) -> BinaryId {
         *self.ids.lock().entry(origin).or_insert_with_key(|origin| {
+            if matches!(origin.kind, Kind::Kernel { .. }) && !origin.path.starts_with(b"[guest") {
+                *self.shared.kernel.lock() = Some(origin.clone());
+            }
             let index = self.all.push(Binary::new(origin.clone(), self.shared.clone()));
             BinaryId(u32::try_from(index).unwrap_or(u32::MAX))
         })
@@ -56,14 +73,17 @@ impl Binaries {
 
     /// The text of `/proc/kallsyms` that the trace carries. Call this before the first look-up.
     pub fn set_recorded_kallsyms(&self, text: Vec<u8>) {
-        let _ = self.shared.kallsyms.set(Kallsyms::parse(text));
+        *self.shared.recorded_kallsyms.lock() = Some(Arc::new(Kallsyms::parse(text)));
     }
 
     /// The symbols that the trace carries for a path. Call this before the first look-up.
-    pub fn set_recorded_symbols(&self, _path: &[u8], _symbols: RecordedSymbols) {}
+    pub fn set_recorded_symbols(&self, path: &[u8], symbols: RecordedSymbols) {
+        self.shared.recorded_symbols.lock().insert(path.into(), Arc::new(symbols));
+    }
 
     /// A kernel's table, at the addresses of the recording; empty if there is none.
-    pub fn kallsyms(&self, _kernel: BinaryId) -> Kallsyms {
-        self.shared.kallsyms().share()
+    pub fn kallsyms(&self, kernel: BinaryId) -> Kallsyms {
+        let symbols = KernelSymbols::load(&self.shared, self.get(kernel).map(Binary::origin));
+        symbols.shift.map(|shift| symbols.kallsyms.shifted(shift)).unwrap_or_default()
     }
 }

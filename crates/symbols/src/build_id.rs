@@ -4,6 +4,11 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::path::Path;
 
+use object::Endianness;
+
+use crate::elf::{self, Elf};
+use crate::files;
+
 /// Ids that differ only in zeros at the end are equal: old recordings pad all of them to 20 bytes.
 #[derive(Clone, Copy, Eq)]
 pub struct BuildId {
@@ -25,12 +30,30 @@ impl BuildId {
         &self.bytes[..self.len.into()]
     }
 
-    pub fn of_file(_path: &Path) -> Option<Self> {
-        None
+    pub fn of_file(path: &Path) -> Option<Self> {
+        Elf::open(path).ok()?.build_id()
     }
 
     pub fn of_running_kernel() -> Option<Self> {
-        None
+        Self::of_notes(Path::new("/sys/kernel/notes"))
+    }
+
+    /// From a file in which the running kernel shows its own notes, or a module's.
+    pub(crate) fn of_notes(path: &Path) -> Option<Self> {
+        elf::build_id_in_notes(&files::read(path)?, Endianness::default(), 4)
+    }
+
+    /// Perf keeps the first 20 bytes of a longer id.
+    pub(crate) fn truncated(id: &[u8]) -> Option<Self> {
+        Self::new(id.get(..Self::LONGEST).unwrap_or(id))
+    }
+
+    /// How the id may be spelt in a file's name: as it is, or without what may be padding.
+    pub(crate) fn spellings(self) -> impl Iterator<Item = String> {
+        let unpadded = [16, 8].into_iter().filter_map(move |len| {
+            Self::new(self.as_bytes().get(..len)?).filter(|id| *id == self && id.len < self.len)
+        });
+        [self].into_iter().chain(unpadded).map(|id| id.to_string())
     }
 }
 

@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use crate::table::Name;
+
 /// A trace asks for the same few thousand addresses again and again.
 const RECENT_SLOTS: usize = 1 << 14;
 
@@ -28,7 +30,14 @@ struct Entry {
     name_len: u16,
     /// Of `\t[module]` after the name.
     module_len: u8,
-    is_code: bool,
+    /// The letter that `nm` would print.
+    kind: u8,
+}
+
+impl Entry {
+    fn is_code(self) -> bool {
+        matches!(self.kind, b't' | b'T' | b'w' | b'W')
+    }
 }
 
 /// One line of the table.
@@ -64,9 +73,20 @@ impl Kallsyms {
         Self { text, entries, recent: (0..RECENT_SLOTS).map(|_| AtomicU32::new(0)).collect() }
     }
 
-    /// A copy that shares the text.
-    pub(crate) fn share(&self) -> Self {
-        Self::new(self.text.clone(), self.entries.clone())
+    /// A copy that shares the text, with the kernel moved by `shift`. Modules move by other
+    /// amounts, so they are left out unless that is zero.
+    pub(crate) fn shifted(&self, shift: u64) -> Self {
+        let mut entries = self.entries.clone();
+        if shift != 0 {
+            entries.retain(|entry| entry.module_len == 0);
+            entries.iter_mut().for_each(|it| it.address = it.address.wrapping_add(shift));
+            entries.sort_by_key(|entry| entry.address);
+        }
+        Self::new(self.text.clone(), entries)
+    }
+
+    pub(crate) fn text(&self) -> &Arc<Vec<u8>> {
+        &self.text
     }
 
     pub fn len(&self) -> usize {
@@ -142,6 +162,18 @@ impl<'a> Symbol<'a> {
         &text[..len]
     }
 
+    pub(crate) fn kind(self) -> u8 {
+        self.entry.kind
+    }
+
+    pub(crate) fn is_code(self) -> bool {
+        self.entry.is_code()
+    }
+
+    pub(crate) fn name_in_text(self) -> Name {
+        Name { start: self.entry.name_start, len: self.entry.name_len }
+    }
+
     /// The text from the name on, and the name's length: enough to copy it in one stride.
     #[inline]
     pub fn name_and_beyond(self) -> (&'a [u8], usize) {
@@ -193,7 +225,7 @@ impl<'a> Symbol<'a> {
             None => next.entry.module_len == 0 && size < LARGEST,
             module => {
                 next.module() == module
-                    && next.entry.is_code == self.entry.is_code
+                    && next.is_code() == self.is_code()
                     && size < LONGEST_OPEN_SYMBOL
             }
         };
@@ -219,7 +251,7 @@ fn parse_line(line: &[u8], start: usize) -> Option<Entry> {
         name_start: u32::try_from(start + digits + 3).ok()?,
         name_len: u16::try_from(name_len).ok()?,
         module_len: u8::try_from(rest.len() - name_len).ok()?,
-        is_code: matches!(kind, b't' | b'T' | b'w' | b'W'),
+        kind: *kind,
     })
 }
 
