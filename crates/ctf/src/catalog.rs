@@ -157,7 +157,7 @@ impl Catalog {
         let event_type = EventType {
             role: tasks::role(event, &fields),
             message: Box::new(message),
-            context: Context { fields: context, cpu: tasks.cpu, comm: tasks.comm },
+            context: Context { fields: context, cpu: tasks.cpu, comm: tasks.comm, stack: None },
             fields,
             common_fields: Vec::new(),
         };

@@ -54,6 +54,7 @@ impl Common {
         match (gap.begin, gap.end) {
             // Such events are missing here and there, not all of them.
             (None, _) if gap.cause == GapCause::Dropped => {}
+            _ if gap.cause == GapCause::Throttled => {}
             (None, None) if gap.cause != GapCause::Overwritten => {
                 self.lost = self.lost.or(Some(stream))
             }

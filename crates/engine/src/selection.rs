@@ -64,6 +64,7 @@ struct Rule<'a> {
     predicate: Predicate<'a>,
     role: &'a Role,
     context: &'a Context,
+    is_side_band: bool,
 }
 
 impl<'a> Selector<'a> {
@@ -165,9 +166,10 @@ impl<'a> Selector<'a> {
     /// No condition on events hides a gap, as nobody knows what it held.
     fn shows_gap(&self, stream: usize, gap: &Gap) -> bool {
         let bounds_common_time = self.common.is_some()
-            && gap.cause != GapCause::Dropped
+            && !matches!(gap.cause, GapCause::Dropped | GapCause::Throttled)
             && gap.begin.zip(gap.end).is_none();
         self.streams[stream].1
+            && self.cpus.as_ref().zip(gap.cpu).is_none_or(|(cpus, cpu)| cpus.contains(cpu.into()))
             && !bounds_common_time
             && gap.begin.is_none_or(|begin| begin <= self.to)
             && gap.end.is_none_or(|end| end >= self.from)
@@ -185,7 +187,12 @@ impl<'a> Selector<'a> {
             } else {
                 Predicate::NEVER
             };
-            Rule { predicate, role: &event_type.role, context: &event_type.context }
+            Rule {
+                predicate,
+                role: &event_type.role,
+                context: &event_type.context,
+                is_side_band: self.timeline.is_side_band(id),
+            }
         })
     }
 
@@ -253,15 +260,16 @@ impl<'a> Sieve<'a> {
         if let Some(extent) = &rule.context.comm {
             comm = recorded_name(extent, event.payload);
         }
-        let is_selected =
-            selector.selects_all || selector.judge(event, rule, Some(&comm)) == Some(true);
+        let is_selected = selector.selects_all && !rule.is_side_band
+            || selector.judge(event, rule, Some(&comm)) == Some(true);
         (is_selected.then_some(comm), rule.role)
     }
 }
 
 #[inline(never)]
 fn recorded_name(extent: &Extent, payload: &[u8]) -> TaskName {
-    extent.read(payload).map(|name| TaskName::new(until_nul(name))).unwrap_or_default()
+    let name = extent.read(payload).map(until_nul).filter(|name| !name.is_empty());
+    name.map(TaskName::new).unwrap_or_default()
 }
 
 /// Streams with no clock cover no time of their own, and so narrow nothing.
@@ -274,7 +282,8 @@ fn intersect(timeline: &Timeline) -> Result<Common, SelectionError> {
 
 fn select_types(timeline: &Timeline, patterns: &[String]) -> Result<Vec<bool>, String> {
     let names: Vec<_> = timeline.type_ids().map(|id| timeline.event_name(id)).collect();
-    let mut selected = vec![patterns.is_empty(); names.len()];
+    let mut selected: Vec<_> =
+        timeline.type_ids().map(|id| patterns.is_empty() && !timeline.is_side_band(id)).collect();
     for pattern in patterns {
         // tracefs and trace-cmd also write `system/name`. In CTF, a name may hold any character.
         let is_a_name = names.iter().any(|name| name.to_string() == *pattern);
@@ -305,5 +314,7 @@ fn matches(matcher: &GlobMatcher, name: &EventName) -> bool {
 }
 
 fn spellings(is_qualified: bool, name: &EventName) -> Vec<String> {
-    if is_qualified { vec![name.to_string()] } else { vec![name.name.clone(), name.system.clone()] }
+    // perf's counters have their modifiers after a colon.
+    let bare = name.name.split(':').next().unwrap_or_default();
+    if is_qualified { vec![name.to_string()] } else { vec![bare.to_owned(), name.system.clone()] }
 }

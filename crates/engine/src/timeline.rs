@@ -109,6 +109,11 @@ impl Timeline {
         self.sources[source].event_type(id)
     }
 
+    pub fn is_side_band(&self, id: TypeId) -> bool {
+        let (source, id) = self.origin(id);
+        self.sources[source].is_side_band(id)
+    }
+
     pub fn everything(&self) -> Scope<'static> {
         Scope { from: 0, to: u64::MAX, is_needed: None }
     }
@@ -138,7 +143,7 @@ impl Timeline {
     pub fn first_time(&self, stream: usize) -> Option<u64> {
         let mut first = None;
         self.read_blocks(stream, 0, |block| {
-            first = event_times(block).next();
+            first = event_times(self.source_of(stream), block).next();
             first.is_none()
         });
         first
@@ -149,7 +154,7 @@ impl Timeline {
         [u64::MAX, 0].into_iter().find_map(|from| {
             let mut last = None;
             self.read_blocks(stream, from, |block| {
-                last = event_times(block).next_back().or(last);
+                last = event_times(self.source_of(stream), block).next_back().or(last);
                 true
             });
             last
@@ -172,8 +177,10 @@ impl Timeline {
     }
 }
 
-fn event_times(block: &Block) -> impl DoubleEndedIterator<Item = u64> {
-    block.stubs.iter().filter(|stub| !stub.is_gap()).map(|stub| stub.time)
+fn event_times(source: &dyn Source, block: &Block) -> impl DoubleEndedIterator<Item = u64> {
+    let events =
+        block.stubs.iter().filter(|stub| !stub.is_gap() && !source.is_side_band(stub.type_id));
+    events.map(|stub| stub.time)
 }
 
 /// Reads one stream of a [`Scope`].

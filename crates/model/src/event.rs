@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Extent, Field, FieldKind, IntField, Memo, Text};
+use crate::{Extent, Field, FieldKind, IntField, Memo, Stack, Text};
 
 /// An index into [`crate::Source::event_names`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -53,6 +53,7 @@ pub struct Context {
     pub cpu: Option<IntField>,
     /// The running task's name, which counts before any other.
     pub comm: Option<Extent>,
+    pub stack: Option<Box<dyn Stack>>,
 }
 
 impl Context {

@@ -126,6 +126,18 @@ impl IntField {
         }
     }
 
+    fn moved(self, by: u32) -> Self {
+        let before = match self.order {
+            ByteOrder::Little => 8 - self.int.size - self.above / 8,
+            ByteOrder::Big => self.above / 8,
+        };
+        Self::new(
+            self.window.saturating_add(before.into()).saturating_add(by),
+            self.int,
+            self.order,
+        )
+    }
+
     /// The same bytes, read without a sign.
     pub fn unsigned(self) -> Self {
         Self::in_window(self.window, self.above, self.int.with_sign(false), self.order)
@@ -169,9 +181,29 @@ pub enum Extent {
     },
     /// A descriptor has the offset in its low 32 bits, and the length in the others.
     Spanned(IntField),
+    /// Up to the offset that another field holds.
+    Until {
+        offset: u32,
+        end: IntField,
+    },
 }
 
 impl Extent {
+    /// As [`FieldKind::moved`].
+    fn moved(self, by: u32, end: IntField) -> Self {
+        match self {
+            Self::Fixed { offset, len } => Self::Fixed { offset: offset.saturating_add(by), len },
+            Self::Rest { offset } => Self::Until { offset: offset.saturating_add(by), end },
+            Self::Counted { offset, count, unit } => {
+                Self::Counted { offset: offset.saturating_add(by), count: count.moved(by), unit }
+            }
+            Self::Located { descriptor, base } => {
+                Self::Located { descriptor: descriptor.moved(by), base: base.saturating_add(by) }
+            }
+            Self::Spanned(_) | Self::Until { .. } => self,
+        }
+    }
+
     #[inline(always)]
     pub fn read(self, payload: &[u8]) -> Option<&[u8]> {
         match self {
@@ -187,6 +219,9 @@ impl Extent {
                 let (offset, len) = (descriptor & 0xffff, descriptor >> 16 & 0xffff);
                 let start = base as usize + usize::try_from(offset).ok()?;
                 payload.get(start..)?.get(..usize::try_from(len).ok()?)
+            }
+            Self::Until { offset, end } => {
+                payload.get(offset as usize..usize::try_from(end.read(payload)?).ok()?)
             }
             Self::Spanned(descriptor) => {
                 let descriptor = descriptor.read(payload)?;
@@ -295,6 +330,22 @@ impl FieldKind {
             Self::Record(_) | Self::List(_) | Self::Choice(_) => Some(Value::Compound),
         }
         .unwrap_or(Value::Missing)
+    }
+
+    /// A field of a kernel event, for a payload that has the event `by` bytes in, and up to `end`.
+    pub fn moved(self, by: u32, end: IntField) -> Self {
+        match self {
+            Self::Int(field) => Self::Int(field.moved(by)),
+            Self::Bool(field) => Self::Bool(field.moved(by)),
+            Self::StringAddress(field) => Self::StringAddress(field.moved(by)),
+            Self::Text(extent) => Self::Text(extent.moved(by, end)),
+            Self::Texts(extents) => {
+                Self::Texts(extents.into_iter().map(|extent| extent.moved(by, end)).collect())
+            }
+            Self::Ints(extent, int, order) => Self::Ints(extent.moved(by, end), int, order),
+            Self::Cpus(extent, int, order) => Self::Cpus(extent.moved(by, end), int, order),
+            other => other,
+        }
     }
 
     pub fn as_int(&self) -> Option<IntField> {

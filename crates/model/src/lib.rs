@@ -11,6 +11,7 @@ mod memo;
 mod room;
 mod safe_text;
 mod source;
+mod stack;
 mod text;
 
 pub use block::{Block, Stub};
@@ -28,4 +29,5 @@ pub use memo::{Memo, Memoised, Topic};
 pub use room::{Phrase, Room};
 pub use safe_text::{acts_on_terminal, printable};
 pub use source::{Clock, Coverage, Cursor, Fact, Source, Stream, TimeUnit};
+pub use stack::{Frame, Stack};
 pub use text::{Piece, Text};

@@ -14,12 +14,14 @@ pub struct Gap {
     pub count: Option<u64>,
     /// How many whole packets, if it says that instead.
     pub packets: Option<u64>,
+    /// The CPU that lacks them, in a stream of several.
+    pub cpu: Option<u32>,
 }
 
 impl Gap {
     /// One whose size is not known.
     pub fn new(cause: GapCause, begin: Option<u64>, end: Option<u64>) -> Self {
-        Self { cause, begin, end, count: None, packets: None }
+        Self { cause, begin, end, count: None, packets: None, cpu: None }
     }
 }
 
@@ -33,6 +35,8 @@ pub enum GapCause {
     CutOff,
     /// The file's bytes make no sense.
     Damaged,
+    /// The kernel stopped sampling for a while, as samples came too fast.
+    Throttled,
 }
 
 impl GapCause {
@@ -42,6 +46,7 @@ impl GapCause {
             Self::Overwritten => "overwritten",
             Self::CutOff => "cut_off",
             Self::Damaged => "damaged",
+            Self::Throttled => "throttled",
         }
     }
 }
@@ -72,6 +77,15 @@ pub enum FaultKind {
     Unreadable,
     /// A stream may not belong to its metadata, but could be read with it. Nothing is missing.
     Mismatched,
+    /// Text follows the last record. Nothing is missing.
+    StrayText,
+}
+
+impl FaultKind {
+    /// Whether the trace is whole all the same.
+    pub fn is_harmless(self) -> bool {
+        matches!(self, Self::Mismatched | Self::StrayText)
+    }
 }
 
 impl fmt::Display for Fault {
@@ -84,7 +98,7 @@ impl fmt::Display for Fault {
                 "The rest was read; if this file is a copy, compare it with the original"
             }
             FaultKind::Unfinished => {
-                "All that reached the disk was read; keep these files together"
+                "All that reached the disk was read; keep the recording's files together"
             }
             FaultKind::Undescribed => {
                 "Such events are shown as bytes; to decode them, record with the event enabled by name, \
@@ -99,6 +113,9 @@ impl fmt::Display for Fault {
             FaultKind::Unreadable => "The other files were read; check this one's permissions",
             FaultKind::Mismatched => {
                 "It was read all the same; check that it and the metadata are from one recording"
+            }
+            FaultKind::StrayText => {
+                "All records were read; keep the recorder's messages out of its output"
             }
             FaultKind::Metadata => {
                 "All that it still describes was read; copy it again, or have the tracer write it again"

@@ -27,6 +27,11 @@ pub trait Source: Send + Sync {
     /// Parses an event type on first use. `id` must index [`Source::event_names`].
     fn event_type(&self, id: TypeId) -> &EventType;
 
+    /// Whether events of a type only serve to understand others, and are shown only when asked for.
+    fn is_side_band(&self, _id: TypeId) -> bool {
+        false
+    }
+
     /// Task names that hold for the whole trace, unless its events say otherwise.
     fn saved_task_names(&self) -> &[(i32, Box<[u8]>)] {
         &[]

@@ -10,7 +10,7 @@ use tracemill_model::{
     acts_on_terminal,
 };
 
-use crate::json_value::{escape_since, write_sign, write_string, write_value};
+use crate::json_value::{escape_since, write_sign, write_stack, write_string, write_value};
 use crate::words;
 
 pub struct JsonLines<'a> {
@@ -91,11 +91,16 @@ impl<'a> JsonLines<'a> {
         }
         drop(room);
         match parts.event_type.context.cpu(event.payload, stream.cpu) {
-            cpu if cpu == stream.cpu => {
-                write_task(&stream.before_tid, event.tid, &listed.comm, out)
+            Some(cpu) if Some(cpu) != stream.cpu => {
+                let mut room = out.room();
+                room.put(br#","cpu":"#);
+                room.decimal(cpu.into());
+                room.put(br#","tid":"#);
             }
-            cpu => write_task(&before_tid(cpu), event.tid, &listed.comm, out),
+            None if stream.cpu.is_some() => out.put(&before_tid(None)),
+            _ => out.put(&stream.before_tid),
         }
+        write_task(event.tid, &listed.comm, out);
         out.put(&parts.head);
         for (key, kind) in &parts.fields {
             if let FieldKind::Int(field) | FieldKind::Styled(field, _) = kind
@@ -108,7 +113,14 @@ impl<'a> JsonLines<'a> {
                 write_value(kind, event.payload, stream.source, out);
             }
         }
-        out.extend(br#"},"message":""#);
+        match &parts.event_type.context.stack {
+            Some(stack) => {
+                out.extend(br#"},"stack":"#);
+                write_stack(&**stack, event.payload, out);
+                out.extend(br#","message":""#);
+            }
+            None => out.extend(br#"},"message":""#),
+        }
         let start = out.len();
         parts.event_type.message.write(event.payload, scratch, out);
         escape_since(start, out);
@@ -121,7 +133,7 @@ impl<'a> JsonLines<'a> {
         let unit = stream.clock.unit;
         let mut line = json!({
             "gap": { "cause": gap.cause.name(), "count": gap.count },
-            "cpu": stream.cpu,
+            "cpu": gap.cpu.or(stream.cpu),
             "message": words::gap(gap, unit),
             "stream": stream.name,
         });
@@ -167,8 +179,8 @@ pub(crate) fn put_time(object: &mut Json, key: &str, time: Option<u64>, unit: Ti
 }
 
 #[inline(always)]
-fn write_task(before: &Piece, tid: i32, comm: &TaskName, out: &mut Text) {
-    let mut room = out.room_after(before);
+fn write_task(tid: i32, comm: &TaskName, out: &mut Text) {
+    let mut room = out.room();
     if tid == Stub::NO_TID {
         room.put(b"null")
     } else {

@@ -1,7 +1,7 @@
 //! A field's value as JSON.
 
 use serde_json::Value as Json;
-use tracemill_model::{Field, FieldKind, Room, Source, Text, Value};
+use tracemill_model::{Field, FieldKind, Room, Source, Stack, Text, Value};
 
 use crate::json::inert;
 
@@ -53,6 +53,42 @@ pub(crate) fn write_value(kind: &FieldKind, payload: &[u8], source: &dyn Source,
         Value::Compound => write_compound(kind, payload, source, out),
         Value::Missing => out.extend(b"null"),
     }
+}
+
+pub(crate) fn write_stack(stack: &dyn Stack, payload: &[u8], out: &mut Text) {
+    let text = |key: &[u8], text: Option<&[u8]>, out: &mut Text| {
+        out.extend(key);
+        match text {
+            Some(text) => write_string(text, out),
+            None => out.extend(b"null"),
+        }
+    };
+    let mut commas = 0;
+    out.push(b'[');
+    stack.frames(payload, &mut |frame| {
+        out.put_prefix(b",", std::mem::replace(&mut commas, 1));
+        out.extend(br#"{"address":"#);
+        out.decimal(frame.address);
+        text(br#","symbol":"#, frame.symbol.map(|(name, _)| name), out);
+        if let Some((_, offset)) = frame.symbol.filter(|_| !frame.is_inlined) {
+            out.extend(br#","offset":"#);
+            out.decimal(offset);
+        }
+        text(br#","binary":"#, frame.binary, out);
+        if let Some((file, line)) = frame.file.zip(frame.line) {
+            text(br#","file":"#, Some(file), out);
+            out.extend(br#","line":"#);
+            out.decimal(line.into());
+        }
+        if frame.is_inlined {
+            out.extend(br#","inlined":true"#);
+        }
+        if let Some(reason) = frame.unresolved {
+            text(br#","unresolved":"#, Some(reason.as_bytes()), out);
+        }
+        out.push(b'}');
+    });
+    out.push(b']');
 }
 
 /// JSON has no number for `NaN` or `inf`.

@@ -37,6 +37,21 @@ struct TypeColumn<'a> {
     event_type: &'a EventType,
 }
 
+impl StreamColumn<'_> {
+    #[inline(always)]
+    fn write_place(&self, cpu: Option<u32>, out: &mut Text) {
+        match cpu {
+            _ if cpu == self.cpu => out.put(&self.place),
+            Some(cpu) => {
+                out.extend(b" [");
+                out.decimal_padded(cpu.into(), 3);
+                out.extend(b"] ");
+            }
+            None => out.put(&place("", None)),
+        }
+    }
+}
+
 #[derive(Default)]
 struct Palette {
     task: Style,
@@ -90,10 +105,7 @@ impl<'a> TextLines<'a> {
         let TypeColumn { label, event_type } =
             self.types.get(event.type_id, || self.type_column(event));
         words::write_time(event.time, stream.unit, TIME_WIDTH, out);
-        match event_type.context.cpu(event.payload, stream.cpu) {
-            cpu if cpu == stream.cpu => out.put(&stream.place),
-            cpu => out.put(&place("", cpu)),
-        }
+        stream.write_place(event_type.context.cpu(event.payload, stream.cpu), out);
         stream.source.write_context(event.payload, out);
         write_task(&self.palette.task_start, &listed.comm, event.tid, out);
         out.put(label);
@@ -120,6 +132,16 @@ impl<'a> TextLines<'a> {
             }
         }
         out.make_printable(start, NEXT_LINE);
+        if let Some(stack) =
+            event_type.context.stack.as_ref().filter(|stack| !stack.is_in_message())
+        {
+            stack.frames(event.payload, &mut |frame| {
+                out.extend(b"\n\t => ");
+                let start = out.len();
+                frame.write(out);
+                out.make_printable(start, b"\\n");
+            });
+        }
     }
 
     fn type_column(&self, event: Event<'_>) -> TypeColumn<'a> {
@@ -135,12 +157,12 @@ impl<'a> TextLines<'a> {
 
     #[cold]
     fn write_gap(&self, stream: usize, gap: &Gap, out: &mut Text) {
-        let (StreamColumn { place, unit, .. }, style) = (&self.streams[stream], self.palette.gap);
+        let (stream @ StreamColumn { unit, .. }, style) = (&self.streams[stream], self.palette.gap);
         match gap.begin {
             Some(begin) => words::write_time(begin, *unit, TIME_WIDTH, out),
             None => write!(out, "{:>TIME_WIDTH$}", "-"),
         }
-        out.put(place);
+        stream.write_place(gap.cpu.or(stream.cpu), out);
         write!(out, "{style}GAP: {}{style:#}", words::gap(gap, *unit));
     }
 }

@@ -53,6 +53,7 @@ pub(crate) fn gap(gap: &Gap, unit: TimeUnit) -> String {
             "the buffer wrapped around, or a file is not here"
         }
         GapCause::Overwritten => "the buffer wrapped around",
+        GapCause::Throttled => "the kernel throttled the sampling",
         GapCause::CutOff => "the recording is cut off",
         GapCause::Damaged => "the file is damaged",
     };

@@ -29,7 +29,7 @@ pub fn event_type(format: Format, kernel: &Arc<Kernel>) -> EventType {
     EventType {
         fields: fields(&format, kernel),
         common_fields: common_fields.collect(),
-        context: Context::default(),
+        context: Context { stack: builtin::stack(&format, kernel), ..Context::default() },
         role: builtin::role(&format, kernel),
         message: Box::new(Deferred { kernel: kernel.clone(), format, message: OnceLock::new() }),
     }
@@ -48,6 +48,11 @@ pub fn undescribed_event_type(kernel: &Kernel) -> EventType {
         role: Role::Plain,
         message,
     }
+}
+
+/// A message of `name=value` for each field.
+pub fn field_list(fields: Vec<Field>) -> Box<dyn Message> {
+    Box::new(FieldList(fields))
 }
 
 fn bytes_field(kernel: &Kernel) -> Field {

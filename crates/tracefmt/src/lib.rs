@@ -27,7 +27,9 @@ mod types;
 pub use btf::{Btf, BtfError, Host, MAX_BTF_SIZE};
 pub use cause::Cause;
 pub use context::ContextColumn;
-pub use event_type::{Understanding, event_type, message, understanding, undescribed_event_type};
+pub use event_type::{
+    Understanding, event_type, field_list, message, understanding, undescribed_event_type,
+};
 pub use format::{FieldDecl, Format, MAX_FORMAT_SIZE, Storage, name_and_id};
 pub use kernel::{Abi, Kernel, Lazy, Release, lazy};
 pub use printf::{Spec, write_bit_list};

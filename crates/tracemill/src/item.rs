@@ -197,7 +197,7 @@ pub struct Gap<'a> {
 }
 
 impl<'a> Gap<'a> {
-    /// `dropped`, `overwritten`, `cut_off` or `damaged`. Later releases may add to these.
+    /// `dropped`, `overwritten`, `cut_off`, `damaged` or `throttled`. Later releases may add to these.
     pub fn cause(&self) -> &'static str {
         self.gap.cause.name()
     }
@@ -219,7 +219,7 @@ impl<'a> Gap<'a> {
 
     /// The CPU whose events are missing, if the trace says.
     pub fn cpu(&self) -> Option<u32> {
-        self.stream.cpu
+        self.gap.cpu.or(self.stream.cpu)
     }
 
     /// Names the file, the instance and the CPU.

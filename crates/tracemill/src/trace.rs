@@ -5,10 +5,9 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use tracemill_engine::{self as engine, Faults, Selector, Sieve, Timeline};
-use tracemill_ftrace::Settings;
 use tracemill_tracefmt::Btf;
 
-use crate::open::open;
+use crate::open::{Settings, open};
 use crate::{Event, Gap, Item, Query};
 
 /// Why a trace cannot be opened, or a query makes no sense for it. The text says what to do.
@@ -52,18 +51,18 @@ impl fmt::Debug for Trace {
 }
 
 impl Trace {
-    /// Opens a trace.dat, which is recognised by its content, or all CTF traces in a folder and below.
+    /// Opens a trace.dat or a perf.data, which are recognised by their content, or all CTF traces in a folder and below.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::open_as(path.as_ref(), &Settings::default())
+        Self::open_as(path.as_ref(), Settings::default())
     }
 
     /// The same, with the traced kernel's types from a BTF file or a folder of them.
     pub fn open_with_btf(path: impl AsRef<Path>, btf: impl AsRef<Path>) -> Result<Self, Error> {
         let btf = Some(Btf::load(btf.as_ref()).map_err(error)?);
-        Self::open_as(path.as_ref(), &Settings { btf, ..Settings::default() })
+        Self::open_as(path.as_ref(), Settings { btf, ..Settings::default() })
     }
 
-    fn open_as(path: &Path, settings: &Settings) -> Result<Self, Error> {
+    fn open_as(path: &Path, settings: Settings) -> Result<Self, Error> {
         open(path, settings).map(Self).map_err(Error)
     }
 

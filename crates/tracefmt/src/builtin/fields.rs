@@ -18,6 +18,7 @@ impl Message for FieldList {
                 Value::Unsigned(value) => out.decimal(value),
                 Value::Bool(value) => out.decimal(value.into()),
                 Value::Text(text) => out.extend(text),
+                Value::Bytes(bytes) => out.hex_bytes(bytes, b""),
                 Value::Texts(texts) => out.extend(&texts.join(&b',')),
                 Value::Ints(list) if list.int == IntType::U8 => out.hex_bytes(list.bytes, b""),
                 Value::Ints(list) => {

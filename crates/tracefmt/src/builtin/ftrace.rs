@@ -9,7 +9,7 @@ use crate::event_type::Compiled;
 use crate::{Abi, Format, Kernel, Program, Spelling, raw, write_printk};
 
 /// A kernel stack is as deep as its `size` says, though its format declares eight entries.
-fn kernel_stack(format: &Format, abi: Abi) -> Option<Extent> {
+pub(super) fn kernel_stack(format: &Format, abi: Abi) -> Option<Extent> {
     let offset = format.field("caller")?.offset;
     Some(match format.int("size", abi) {
         Some(count) => Extent::Counted { offset, count, unit: abi.word.size() },

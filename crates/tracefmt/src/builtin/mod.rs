@@ -4,6 +4,7 @@ mod calls;
 mod fields;
 mod ftrace;
 mod probe;
+mod stack;
 mod syscall;
 mod task_names;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 pub(crate) use fields::FieldList;
 pub(crate) use ftrace::correct_fields;
+pub(crate) use stack::stack;
 use tracemill_model::{Message, Role, Scratch, Text};
 
 use crate::{Format, Kernel, Spelling, raw};

@@ -63,7 +63,9 @@ fn settings(btf: &BtfFlag) -> Result<Settings, Failure> {
 }
 
 fn open(input: &TraceFlags) -> Result<Timeline, Failure> {
-    open::open(&input.path, &settings(&input.btf)?).map_err(failure)
+    let settings =
+        open::Settings { btf: settings(&input.btf)?.btf, search: input.symbols.to_search()? };
+    open::open(&input.path, settings).map_err(failure)
 }
 
 fn select<'a>(timeline: &'a Timeline, input: &TraceFlags) -> Result<Selector<'a>, Failure> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use tracemill_engine::Faults;
-use tracemill_model::{FaultKind, printable};
+use tracemill_model::printable;
 
 const SHOWN_FAULTS: usize = 10;
 /// Shorter work shows no bar.
@@ -50,7 +50,7 @@ pub fn conclude(outcome: Result<Faults, Failure>) -> ExitCode {
     match outcome {
         Ok(mut faults) => {
             let doubts: Vec<_> =
-                faults.first.extract_if(.., |fault| fault.kind == FaultKind::Mismatched).collect();
+                faults.first.extract_if(.., |fault| fault.kind.is_harmless()).collect();
             doubts.iter().take(SHOWN_FAULTS).for_each(|doubt| warn(&doubt.to_string()));
             faults.first.iter().take(SHOWN_FAULTS).for_each(|fault| error(&fault.to_string()));
             if let more @ 1.. =

@@ -7,6 +7,9 @@ use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
 use tracemill_compat::babeltrace;
 use tracemill_compat::trace_cmd::ReportFlags;
 use tracemill_engine::{CpuList, Moment, Selection};
+use tracemill_symbols::Search;
+
+use crate::console::{Failure, failure};
 
 /// Reads Linux traces: every event decoded, every gap shown
 #[derive(Parser)]
@@ -145,13 +148,38 @@ pub struct BtfFlag {
 
 #[derive(Args)]
 pub struct TraceFlags {
-    /// A trace.dat, - for standard input, what a killed recorder left behind, or a folder of CTF traces
+    /// A trace.dat or perf.data, - for standard input, what a killed recorder left behind, or a folder of CTF traces
     #[arg(value_name = "TRACE", value_hint = ValueHint::AnyPath)]
     pub path: PathBuf,
     #[command(flatten)]
     pub btf: BtfFlag,
     #[command(flatten)]
+    pub symbols: SymbolFlags,
+    #[command(flatten)]
     pub selection: SelectionFlags,
+}
+
+#[derive(Args)]
+pub struct SymbolFlags {
+    /// Seek a perf.data's programs and libraries below this folder
+    #[arg(long, value_name = "FOLDER", value_hint = ValueHint::DirPath)]
+    symfs: Option<PathBuf>,
+    /// Take a perf.data's kernel symbols from this copy of /proc/kallsyms
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    kallsyms: Option<PathBuf>,
+}
+
+impl SymbolFlags {
+    pub fn to_search(&self) -> Result<Search, Failure> {
+        for path in self.symfs.iter().chain(&self.kallsyms) {
+            path.metadata().map_err(|error| failure(format!("{}: {error}", path.display())))?;
+        }
+        Ok(Search {
+            symfs: self.symfs.clone(),
+            kallsyms: self.kallsyms.clone(),
+            ..Search::default()
+        })
+    }
 }
 
 #[derive(Args)]

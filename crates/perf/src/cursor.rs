@@ -1,0 +1,373 @@
+//! Turns a recording's records into stubs, payloads and gaps.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use tracemill_model::{Block, Cursor, Fault, FaultKind, Gap, GapCause, Stub, TypeId};
+
+use crate::loss::Losses;
+use crate::machine::Machine;
+use crate::payload::{CONTEXT_USER_DEFERRED, Head, Writer};
+use crate::record::{self, Record, misc};
+use crate::sorter::{Order, Origin, Sorter};
+use crate::{
+    Attr, Bytes, Feed, Location, PerfData, SampleId, StoredSample, Tally, attr_flag, sample_bit,
+    side_band,
+};
+
+/// A record can reach the file a round later than the marks promise. This many bytes wait for it.
+const SLACK: usize = 8 << 20;
+/// Of the records that wait behind a sample whose user stack comes when its system call ends.
+const MOST_DEFERRED_BYTES: usize = 32 << 20;
+const OFF_CPU_NAME: &str = "offcpu-time";
+
+pub(crate) struct RecordCursor<'a> {
+    /// The file that is being read, and its records.
+    feed: Option<(usize, Feed<'a>)>,
+    sorter: Sorter<'a>,
+    translator: Translator<'a>,
+}
+
+struct Translator<'a> {
+    trace: &'a PerfData,
+    /// Earlier samples are not needed.
+    from: u64,
+    machine: Machine<'a>,
+    losses: Losses,
+    /// The last value of each counter, by its id and, if each task has its own, the task.
+    counters: FxHashMap<(u64, i32), u64>,
+    deferred: Deferred,
+    tally: Tally,
+    last_time: Option<u64>,
+    /// The cause of a gap that reaches to the end.
+    ending: Option<GapCause>,
+}
+
+/// Records that wait, in order, for the user stacks of the samples among them.
+#[derive(Default)]
+struct Deferred {
+    records: VecDeque<(Vec<u8>, Origin)>,
+    bytes: usize,
+    /// By task and cookie.
+    chains: FxHashMap<(i32, u64), Vec<u8>>,
+}
+
+impl<'a> RecordCursor<'a> {
+    pub fn new(trace: &'a PerfData, from: u64) -> Self {
+        let description = trace.description();
+        let order = match description.attrs.has_ids_on_all() {
+            _ if !description.attrs.iter().any(|attr| attr.has(sample_bit::TIME)) => Order::File,
+            true => Order::Time,
+            false if trace.settings.orders_by_rounds_alone => Order::File,
+            false => Order::TimeOfSamples,
+        };
+        let translator = Translator {
+            trace,
+            from,
+            machine: Machine::new(trace.binaries(), &description.build_ids, &trace.kernel_binary),
+            losses: Losses::default(),
+            counters: FxHashMap::default(),
+            deferred: Deferred::default(),
+            tally: Tally::default(),
+            last_time: None,
+            ending: description.header.is_unfinished.then_some(GapCause::CutOff),
+        };
+        let sorter =
+            Sorter::new(trace.inputs(), &description.attrs, description.header.order, order);
+        Self { feed: trace.feed(0).map(|feed| (0, feed)), sorter, translator }
+    }
+
+    /// Gives the sorter one more run.
+    fn read_run(&mut self, block: &mut Block) {
+        let (Some((file, feed)), Translator { trace, tally, .. }) =
+            (&mut self.feed, &mut self.translator)
+        else {
+            return;
+        };
+        let (position, mut ends_round) = (feed.position(), false);
+        match feed.next_run() {
+            Some(Ok(run)) => self.sorter.add(*file, &run, |record| {
+                tally.count(record.kind, 1);
+                ends_round |= record.kind == record::FINISHED_ROUND;
+                if record.kind == record::AUXTRACE {
+                    tally.hardware_trace_bytes += run.trailer.end - run.trailer.start;
+                }
+            }),
+            Some(Err(fault)) if fault.kind == FaultKind::CutOff => {
+                self.translator.ending = Some(GapCause::CutOff);
+                return block.faults.push(fault);
+            }
+            Some(Err(fault)) if fault.kind.is_harmless() => return block.faults.push(fault),
+            Some(Err(fault)) => return self.translator.lose(fault, None, block),
+            None => {
+                tally.count(record::COMPRESSED, feed.compressed[0]);
+                tally.count(record::COMPRESSED2, feed.compressed[1]);
+                self.feed = trace.feed(*file + 1).map(|feed| (*file + 1, feed));
+                if self.feed.is_none() {
+                    self.sorter.end_input();
+                }
+                return;
+            }
+        }
+        block.stored_size += feed.position() - position;
+        // Each thread of the recorder had rounds of its own.
+        if ends_round && trace.inputs().len() == 1 {
+            self.sorter.end_round();
+        }
+    }
+}
+
+impl Cursor for RecordCursor<'_> {
+    fn read(&mut self, block: &mut Block, size: usize) -> bool {
+        let slack = if self.translator.trace.settings.orders_by_rounds_alone { 0 } else { SLACK };
+        block.bytes.clear();
+        while block.bytes.len() < size
+            && block.gaps.len() < size / 64
+            && block.stored_size < 64 * size as u64
+        {
+            let outcome = match self.feed.is_some() && self.sorter.resident() < slack {
+                true => Ok(false),
+                false => {
+                    self.sorter.next(|record, origin| self.translator.take(record, origin, block))
+                }
+            };
+            match outcome {
+                Ok(true) => {}
+                Ok(false) if self.feed.is_some() => self.read_run(block),
+                Ok(false) => {
+                    self.translator.finish(block);
+                    return false;
+                }
+                Err(fault) => self.translator.lose(fault, None, block),
+            }
+        }
+        true
+    }
+}
+
+impl Translator<'_> {
+    #[inline(always)]
+    fn take(&mut self, record: &Record<'_>, origin: Origin, block: &mut Block) {
+        if self.trace.defers_stacks {
+            self.defer(record, origin, block);
+        } else {
+            self.translate(record, origin, block);
+        }
+    }
+
+    #[inline(always)]
+    fn translate(&mut self, record: &Record<'_>, origin: Origin, block: &mut Block) {
+        let index = self.trace.description().attrs.index_of(record);
+        let is_sound = match (record.kind, index) {
+            (record::SAMPLE, Some(index)) => self.sample(record, index, block),
+            (record::SAMPLE, None) => None,
+            (_, index) => self.side_band(record, index.unwrap_or(0), block),
+        };
+        if is_sound.is_none() {
+            self.blame(record, index.is_some(), origin, block);
+        }
+    }
+
+    #[cold]
+    fn blame(&mut self, record: &Record<'_>, has_attr: bool, origin: Origin, block: &mut Block) {
+        let cause = match record.kind {
+            record::SAMPLE if has_attr => {
+                "a sample is too short for what its event records".to_owned()
+            }
+            record::SAMPLE => "a sample has the id of no event that the file describes".to_owned(),
+            kind => format!("a record of type {kind} is too short"),
+        };
+        self.lose(self.trace.inputs()[origin.file].damaged(origin.offset, cause), Some(1), block);
+    }
+
+    /// What was lost may be from any time in the rounds that are open.
+    fn lose(&mut self, fault: Fault, count: Option<u64>, block: &mut Block) {
+        let (begin, end) = (self.last_time, self.last_time.filter(|_| count.is_some()));
+        block
+            .push_gap(begin.unwrap_or(0), Gap { count, ..Gap::new(GapCause::Damaged, begin, end) });
+        block.faults.push(fault);
+    }
+
+    #[inline(always)]
+    fn sample(&mut self, record: &Record<'_>, index: usize, block: &mut Block) -> Option<()> {
+        let attrs = &self.trace.description().attrs;
+        let attr = &attrs[index];
+        let mut sample = StoredSample::parse(attr, record)?;
+        self.tally.samples += 1;
+        self.losses.note_sample(&sample.id);
+        self.last_time = Some(sample.id.time);
+        if attr.kind == Attr::SOFTWARE
+            && attr.has(sample_bit::RAW)
+            && attr.name.as_deref() == Some(OFF_CPU_NAME)
+        {
+            sample.take_off_cpu_data()?;
+        }
+        if !attr.has(sample_bit::READ) {
+            return self.write_sample(attr, index, &sample, block);
+        }
+        let task = if attr.is(attr_flag::INHERIT) && attr.has(sample_bit::TID) {
+            sample.id.tid
+        } else {
+            -1
+        };
+        for (id, value) in sample.counters(attr) {
+            let period = value.wrapping_sub(self.counters.insert((id, task), value).unwrap_or(0));
+            if period != 0 {
+                (sample.period, sample.id.id) = (period, id);
+                self.write_sample(attr, attrs.index_of_id(id)?, &sample, block)?;
+            }
+        }
+        Some(())
+    }
+
+    /// `attr` says what the sample holds. In a group, `index` may be that of another member.
+    #[inline(always)]
+    fn write_sample(
+        &mut self,
+        attr: &Attr,
+        index: usize,
+        sample: &StoredSample<'_>,
+        block: &mut Block,
+    ) -> Option<()> {
+        let tail = if StoredSample::has_tail(attr) { Some(sample.tail(attr)?) } else { None };
+        self.tally.hardware_trace_bytes +=
+            tail.map_or(0, |tail| tail.aux_size.min(u16::MAX.into()));
+        let (id, start, layout) =
+            (&sample.id, block.bytes.len(), &self.trace.catalog.stacks[index].layout);
+        if id.time < self.from {
+            return Some(());
+        }
+        let ip = self.machine.locate(id.pid, sample.misc & misc::MODE, sample.ip);
+        let head = Head {
+            task: self.machine.task(id.tid),
+            id,
+            misc: sample.misc,
+            period: sample.period,
+            ip,
+            attr_index: index,
+        };
+        let writer = Writer::new(&mut block.bytes, layout, &head, sample.raw);
+        if !writer.is_complete() {
+            let deferred =
+                cookie(sample).and_then(|cookie| self.deferred.chains.get(&(id.tid, cookie)));
+            let deferred = Bytes::new(deferred.map_or(&[], |chain| chain), sample.callchain.order);
+            writer.complete(attr, sample, tail.as_ref(), deferred, &mut self.machine);
+        }
+        push_stub(block, start, index, id.time, id.tid)
+    }
+
+    #[inline(never)]
+    fn side_band(&mut self, record: &Record<'_>, index: usize, block: &mut Block) -> Option<()> {
+        let attr = &self.trace.description().attrs[index];
+        self.tally.count(record.kind, 1);
+        // The recorder's own records may lack the ending that the kernel's have.
+        let mut id = SampleId::parse(attr, record).unwrap_or(SampleId::NONE);
+        let subject = side_band::task_of(record);
+        if !attr.is(attr_flag::SAMPLE_ID_ALL) {
+            (id.pid, id.tid) = subject.unwrap_or((-1, -1));
+        }
+        let tid = subject.map_or(id.tid, |(_, tid)| tid);
+        let before = self.machine.task(tid);
+        self.machine.follow(record)?;
+        if let Some(gap) = self.losses.gap_of(record, &id) {
+            block.push_gap(id.time, gap);
+        }
+        let Some(type_index) = self.trace.catalog.side_band_type(record.kind) else {
+            return Some(());
+        };
+        let task = if record.kind == record::EXIT { before } else { self.machine.task(tid) };
+        let (start, layout) = (block.bytes.len(), &self.trace.catalog.side_band_layout);
+        let head = Head {
+            task,
+            id: &id,
+            misc: record.misc,
+            period: 0,
+            ip: Location::default(),
+            attr_index: index,
+        };
+        Writer::new(&mut block.bytes, layout, &head, record.bytes);
+        push_stub(block, start, type_index, id.time, tid)
+    }
+
+    #[inline(never)]
+    fn defer(&mut self, record: &Record<'_>, origin: Origin, block: &mut Block) {
+        let attrs = &self.trace.description().attrs;
+        if record.kind == record::CALLCHAIN_DEFERRED
+            && let mut body = record.body()
+            && let Some((cookie, count)) = body.u64().zip(body.u64())
+            && let Some(chain) = body.words(count)
+            && let Some(id) =
+                attrs.index_of(record).and_then(|index| SampleId::parse(&attrs[index], record))
+        {
+            self.deferred.chains.insert((id.tid, cookie), chain.rest.to_vec());
+        }
+        self.deferred.bytes += record.bytes.len();
+        self.deferred.records.push_back((record.bytes.to_vec(), origin));
+        self.release(MOST_DEFERRED_BYTES, block);
+    }
+
+    /// Translates the records that need not wait, and more until at most `most_bytes` do.
+    fn release(&mut self, most_bytes: usize, block: &mut Block) {
+        let (attrs, order) =
+            (&self.trace.description().attrs, self.trace.description().header.order);
+        while let Some((bytes, origin)) = self.deferred.records.pop_front()
+            && let Some(record) = Record::first(&bytes, order)
+        {
+            let attr = attrs.index_of(&record).map(|index| &attrs[index]);
+            let sample = attr
+                .filter(|_| record.kind == record::SAMPLE)
+                .and_then(|attr| StoredSample::parse(attr, &record));
+            let awaited = sample.and_then(|sample| Some((sample.id.tid, cookie(&sample)?)));
+            if awaited.is_some_and(|key| !self.deferred.chains.contains_key(&key))
+                && self.deferred.bytes > 0
+                && self.deferred.bytes <= most_bytes
+            {
+                return self.deferred.records.push_front((bytes, origin));
+            }
+            self.deferred.bytes -= bytes.len();
+            self.translate(&record, origin, block);
+            if record.kind == record::CALLCHAIN_DEFERRED
+                && let Some((id, cookie)) =
+                    attr.and_then(|attr| SampleId::parse(attr, &record)).zip(record.body().u64())
+            {
+                self.deferred.chains.remove(&(id.tid, cookie));
+            }
+        }
+    }
+
+    fn finish(&mut self, block: &mut Block) {
+        self.release(0, block);
+        let ending = self.ending.map(|cause| Gap::new(cause, self.last_time, None));
+        for gap in self.losses.last_gaps().chain(ending) {
+            block.push_gap(self.last_time.unwrap_or(0), gap);
+        }
+        self.trace.keep_tally(std::mem::take(&mut self.tally));
+    }
+}
+
+/// Of a sample whose user stack comes later.
+#[inline(always)]
+fn cookie(sample: &StoredSample<'_>) -> Option<u64> {
+    let mut end = Bytes::new(sample.callchain.rest.last_chunk::<16>()?, sample.callchain.order);
+    (end.u64()? == CONTEXT_USER_DEFERRED).then(|| end.u64())?
+}
+
+#[inline(always)]
+fn push_stub(
+    block: &mut Block,
+    start: usize,
+    type_index: usize,
+    time: u64,
+    tid: i32,
+) -> Option<()> {
+    let [offset, len, type_id] = [start, block.bytes.len() - start, type_index].map(u32::try_from);
+    let tid = if tid == -1 { Stub::NO_TID } else { tid };
+    block.stubs.push(Stub {
+        time,
+        offset: offset.ok()?,
+        len: len.ok()?,
+        type_id: TypeId(type_id.ok()?),
+        tid,
+    });
+    Some(())
+}
