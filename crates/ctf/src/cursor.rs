@@ -35,8 +35,6 @@ pub(crate) struct EventCursor<'a> {
     was_lossy: bool,
     clock: u64,
     last_time: Option<u64>,
-    /// The stream goes on in order from here, after a fault.
-    latest_time: u64,
     /// A gap that ends with the next packet.
     open_gap: Option<Gap>,
     running: Running,
@@ -72,9 +70,8 @@ impl<'a> EventCursor<'a> {
             was_lossy: false,
             clock: 0,
             last_time: None,
-            latest_time: 0,
             open_gap: None,
-            running: Running::unknown(0),
+            running: Running::UNKNOWN,
             len: 0,
         };
         cursor.tally = previous.map(|packet| cursor.tally_of(&packet));
@@ -150,13 +147,12 @@ impl<'a> EventCursor<'a> {
     /// It goes before any event at `next`.
     fn push_gap(&mut self, gap: Gap, next: Option<u64>, block: &mut Block) {
         let time = gap.begin.into_iter().chain(next).min().unwrap_or(0);
-        block.push_gap(time.max(self.latest_time), gap);
+        block.push_gap(time.max(self.last_time.unwrap_or(0)), gap);
         self.forget_task(block);
     }
 
     fn forget_task(&mut self, block: &Block) {
-        let first = self.running.first.or(Some(Stub::NO_TID));
-        self.running = Running { first, ..Running::unknown(block.stubs.len()) };
+        self.running.forget(block.stubs.len());
     }
 
     fn lose(&mut self, fault: Fault, block: &mut Block) {
@@ -173,8 +169,7 @@ impl<'a> EventCursor<'a> {
         let (input, left) = (self.input(packet.place), packet.events.end - packet.events.start);
         let place = Place { offset: packet.place.offset + packet.events.start / 8, ..packet.place };
         block.stored_size += packet.events.start / 8 - start / 8;
-        (self.clock, self.packets.sound_until) =
-            (packet.state.clock, place.offset.max(self.packets.sound_until));
+        self.clock = packet.state.clock;
         let held = self.window.at(place).len();
         let damaged = |cause: String| input.damaged(place.offset, format!("an event {cause}"));
         let fault = match pause {
@@ -213,7 +208,11 @@ impl<'a> EventCursor<'a> {
                 input.fault(FaultKind::UnknownId, place.offset, cause)
             }
         };
-        let fault = ends_in_zeros(input, place.offset).unwrap_or(fault);
+        // A cut event may well start with zeros.
+        let fault = match fault.kind {
+            FaultKind::CutOff => fault,
+            _ => ends_in_zeros(input, place.offset).unwrap_or(fault),
+        };
         let is_cut = fault.kind == FaultKind::CutOff;
         self.lose(fault, block);
         if is_cut {
@@ -269,11 +268,12 @@ impl<'a> EventCursor<'a> {
             };
             if let Some(to_time) = to_time {
                 stub.time = to_time(machine.state.clock);
-                if stub.time < self.latest_time && block.faults.is_empty() {
-                    block.faults.push(step_back(input, offset, self.latest_time - stub.time));
+                let last_time = self.last_time.unwrap_or(0);
+                if stub.time < last_time && block.faults.is_empty() {
+                    block.faults.push(step_back(input, offset, last_time - stub.time));
                 }
                 before = Some((offset, self.last_time));
-                (self.latest_time, self.last_time) = (stub.time, Some(stub.time));
+                self.last_time = Some(stub.time);
             }
             (events.start, self.len) = (machine.input.position(), machine.out.len);
             let (tasks, record) =
@@ -343,9 +343,9 @@ impl Cursor for EventCursor<'_> {
             && self.running.tid == Stub::NO_TID
             && !self.running.was_sought
             && block.stubs.last().is_some_and(|stub| stub.tid == Stub::NO_TID)
-            && self.packet.as_ref().is_some_and(has_switches)
+            && self.packets.files[0].first.as_ref().is_some_and(has_switches)
         {
-            self.running.correct(self.seek_switch().unwrap_or(Stub::NO_TID), &mut block.stubs);
+            self.running.settle(self.seek_switch().unwrap_or(Stub::NO_TID), &mut block.stubs);
             self.running.was_sought = true;
         }
         has_more

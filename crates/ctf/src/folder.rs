@@ -176,15 +176,17 @@ fn group(
 
 /// Whether `whole` has all the classes of `part`. Firmware gives every run the same UUID.
 fn is_within(part: &TraceClass, whole: &TraceClass) -> bool {
-    std::ptr::eq(part, whole)
-        || part.streams.iter().all(|(id, part)| {
-            whole.streams.get(id).is_some_and(|whole| {
-                let has = |(id, event): (_, &metadata::EventClass)| {
-                    whole.events.get(id).is_some_and(|other| other.name == event.name)
-                };
-                part.clock == whole.clock && part.events.iter().all(has)
-            })
+    let has_stream = |(id, part): (_, &StreamClass)| {
+        whole.streams.get(id).is_some_and(|whole| {
+            part.clock == whole.clock
+                && part.packet_context == whole.packet_context
+                && part.event_header == whole.event_header
+                && part.common_context == whole.common_context
+                && part.events.iter().all(|(id, event)| whole.events.get(id) == Some(event))
         })
+    };
+    std::ptr::eq(part, whole)
+        || part.packet_header == whole.packet_header && part.streams.iter().all(has_stream)
 }
 
 type Loaded = (Option<Arc<TraceClass>>, Vec<metadata::Error>);
@@ -251,7 +253,8 @@ fn stream_files(
             .inspect_err(|cause| faults.push(unreadable(&path, cause)));
         let input = input.ok().filter(|input| input.size() > 0)?;
         let search = || {
-            Packet::search(catalog, &input, Place { file: 0, offset: 1 }, &mut Window::default())
+            let start = Place { file: 0, offset: 1 };
+            Packet::search(catalog, &input, start, input.size(), &mut Window::default())
         };
         let first = first_packet(catalog, &input).ok().or_else(|| searches.then(search).flatten());
         Some(StreamFile { path, input, first })

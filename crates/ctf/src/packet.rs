@@ -1,5 +1,7 @@
 //! A packet's header and context.
 
+use std::cmp::Reverse;
+
 use tracemill_ctf_metadata::{FieldClass, Meaning, Role};
 use tracemill_input::Input;
 use tracemill_model::{Fault, FaultKind};
@@ -32,8 +34,8 @@ pub(crate) struct Packet {
     pub state: State,
 }
 
-/// The order in which the packets of one stream were written. Of two copies, a whole one is first.
-pub(crate) type Rank = (Option<u64>, Option<u64>, bool);
+/// The order in which the packets of one stream were written. Of two copies, the fuller is first.
+pub(crate) type Rank = (Option<u64>, Option<u64>, bool, Reverse<u64>);
 
 impl Packet {
     /// Reads at least `size` bytes, unless `window` has what is needed.
@@ -110,11 +112,12 @@ impl Packet {
         })
     }
 
-    /// The first sound packet that starts at `place` or later. Only a magic number can show one.
+    /// The first sound packet that starts from `place` on, before `end`. Only a magic number shows one.
     pub fn search(
         catalog: &Catalog,
         input: &Input,
         mut place: Place,
+        end: u64,
         window: &mut Window,
     ) -> Option<Self> {
         let first = &catalog.class.packet_header.as_ref()?.members.first()?.class;
@@ -122,7 +125,7 @@ impl Packet {
         let Meaning::Integer(integer) = &fixed.meaning else { return None };
         let magic = if fixed.is_big_endian { MAGIC.to_be_bytes() } else { MAGIC.to_le_bytes() };
         while integer.roles.contains(&Role::Magic) {
-            place.offset = input.find(&magic, place.offset, input.size())?;
+            place.offset = input.find(&magic, place.offset, end)?;
             if let Ok(packet) = Self::read(catalog, input, place, window, HEADER_SIZE) {
                 return Some(packet);
             }
@@ -151,7 +154,15 @@ impl Packet {
     }
 
     pub fn rank(&self) -> Rank {
-        (self.absolute_begin(), self.value(Role::SequenceNumber), self.is_cut)
+        let number = self.value(Role::SequenceNumber);
+        // Without a number, two packets of one time and different sizes are not copies.
+        let size = if number.is_some() { self.events.end } else { 0 };
+        (self.absolute_begin(), number, self.is_cut, Reverse(size))
+    }
+
+    /// The offset in the file of the first whole byte at or after one of its bits.
+    pub fn offset_of(&self, bit: u64) -> u64 {
+        self.place.offset.saturating_add(bit.div_ceil(8))
     }
 
     /// Whether its content's end is stated, as opposed to being the file's.

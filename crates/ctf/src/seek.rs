@@ -1,5 +1,7 @@
 //! Finds a time in a stream, by its index files or its packets' headers.
 
+use std::cmp::Reverse;
+
 use crate::catalog::Catalog;
 use crate::index::{self, Entry};
 use crate::packet::{HEADER_SIZE, Packet};
@@ -30,7 +32,9 @@ pub(crate) fn seek<'a>(
         let place = Place { file: index, offset: last.as_ref().map_or(0, |last| last.next_offset) };
         if place.offset < files[index].input.size() {
             starts.push((
-                seeker.read(place).map_or((Some(start), None, false), |next| next.rank()),
+                seeker
+                    .read(place)
+                    .map_or((Some(start), None, false, Reverse(0)), |next| next.rank()),
                 place,
             ));
         }

@@ -3,14 +3,16 @@
 //! A stream may be spread over many files. Rotated ones follow each other, but snapshots overlap, so
 //! the files are merged by their packets' times, and a packet that several hold is given once.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 use std::path::PathBuf;
 
+use tracemill_ctf_metadata::Role;
 use tracemill_input::Input;
 use tracemill_model::{Fault, FaultKind};
 
 use crate::catalog::Catalog;
+use crate::clock::Counter;
 use crate::packet::{Packet, Rank, ends_in_zeros};
 use crate::window::{Place, Window};
 
@@ -32,6 +34,24 @@ impl StreamFile {
     }
 }
 
+/// Where a packet's parts end in its file, and its sequence number.
+#[derive(Clone, Copy)]
+struct Outline {
+    header_end: u64,
+    content_end: u64,
+    number: Option<Counter>,
+}
+
+impl Outline {
+    fn of(packet: &Packet) -> Self {
+        Self {
+            header_end: packet.offset_of(packet.events.start.max(1)),
+            content_end: packet.offset_of(packet.events.end.max(1)),
+            number: packet.note(Role::SequenceNumber),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Packets<'a> {
     pub catalog: &'a Catalog,
@@ -39,8 +59,8 @@ pub(crate) struct Packets<'a> {
     /// The next packet of each file but the current one.
     waiting: BinaryHeap<Reverse<(Rank, Place)>>,
     next: Option<Place>,
-    /// The current file is known to be sound up to this offset.
-    pub sound_until: u64,
+    /// The packet whose size gave `next`.
+    before: Option<Outline>,
     last: Option<(Rank, std::ops::Range<u64>, usize)>,
 }
 
@@ -56,7 +76,7 @@ impl<'a> Packets<'a> {
             files,
             waiting: starts.map(Reverse).collect(),
             next: None,
-            sound_until: 0,
+            before: None,
             last: None,
         }
     }
@@ -79,48 +99,91 @@ impl<'a> Packets<'a> {
                 None => (self.waiting.pop()?.0.1, false),
             };
             let input = &self.files[place.file].input;
-            if !goes_on {
-                self.sound_until = place.offset;
-            }
+            let before = self.before.take().filter(|_| goes_on);
             let packet = match place.offset.cmp(&input.size()) {
-                std::cmp::Ordering::Equal => continue,
-                std::cmp::Ordering::Greater => Err(input.cut_off("a packet")),
-                std::cmp::Ordering::Less => Packet::read(self.catalog, input, place, window, size),
+                Ordering::Equal => Ok(None),
+                Ordering::Greater => Err(input.cut_off("a packet")),
+                Ordering::Less => Packet::read(self.catalog, input, place, window, size).map(Some),
             };
             let packet = match packet {
                 Ok(packet) => packet,
-                Err(fault) => return Some(Err(self.recover(place, fault, window))),
+                Err(fault) => return Some(Err(self.recover(place, before, fault, window))),
             };
+            if let Some(hidden) =
+                before.and_then(|before| self.hidden(before, place, packet.as_ref()))
+            {
+                self.next = Some(hidden);
+                return Some(Err(overlap(input, hidden)));
+            }
+            let Some(mut packet) = packet else { continue };
             let rank = packet.rank();
             if goes_on && self.waiting.peek().is_some_and(|other| other.0.0 < rank) {
                 self.waiting.push(Reverse((rank, place)));
                 continue;
             }
             self.next = Some(Place { offset: packet.next_offset, ..place });
-            self.sound_until = place.offset + packet.events.start.div_ceil(8).max(1);
+            self.before = Some(Outline::of(&packet));
+            // A tracer may have gone on filling a numbered packet after it was copied.
             let is_copy = self.last.as_ref().is_some_and(|(last, events, file)| {
-                (last.0, last.1, events) == (rank.0, rank.1, &packet.events) && *file != place.file
+                (last.0, last.1) == (rank.0, rank.1)
+                    && (rank.1.is_some() || *events == packet.events)
+                    && *file != place.file
             });
             if !is_copy {
                 self.last = Some((rank, packet.events.clone(), place.file));
+                self.end_at_next_header(&mut packet);
                 return Some(Ok(packet));
             }
             self.next = self.next.filter(|next| next.offset <= input.size());
         }
     }
 
-    /// The size of the packet before may be what is wrong, so the search starts within it.
-    fn recover(&mut self, place: Place, fault: Fault, window: &mut Window) -> Fault {
+    fn search(&self, start: Place, end: u64, window: &mut Window) -> Option<Packet> {
+        Packet::search(self.catalog, &self.files[start.file].input, start, end, window)
+    }
+
+    /// The sizes of the packet before may be what is wrong, so the search starts within it.
+    fn recover(
+        &mut self,
+        place: Place,
+        before: Option<Outline>,
+        fault: Fault,
+        window: &mut Window,
+    ) -> Fault {
         let input = &self.files[place.file].input;
-        let start = Place { offset: self.sound_until.min(place.offset.saturating_add(1)), ..place };
-        self.next = Packet::search(self.catalog, input, start, window).map(|packet| packet.place);
+        let offset = before.map_or(place.offset + 1, |before| before.header_end);
+        self.next =
+            self.search(Place { offset, ..place }, input.size(), window).map(|packet| packet.place);
         match self.next {
-            Some(next) if next.offset < place.offset => input.damaged(
-                next.offset,
-                "a packet starts here, before the stated end of the one before it",
-            ),
+            Some(next) if next.offset < place.offset => overlap(input, next),
             Some(_) => fault,
             None => ends_in_zeros(input, place.offset).unwrap_or(fault),
+        }
+    }
+
+    /// A wrong size may lead right to a later packet, or to the file's end. The packet with the
+    /// next number then lies in what seems to be padding.
+    fn hidden(&self, before: Outline, place: Place, found: Option<&Packet>) -> Option<Place> {
+        let number = before.number?;
+        let is_next = |packet: &Packet| {
+            packet.note(Role::SequenceNumber).and_then(|next| next.since(number)) == Some(1)
+        };
+        if found.is_some_and(is_next) {
+            return None;
+        }
+        let padding = Place { offset: before.content_end, ..place };
+        let hidden = self.search(padding, place.offset, &mut Window::default());
+        hidden.filter(is_next).map(|packet| packet.place)
+    }
+
+    /// Content that is said to reach past the file's end is not cut, if another packet follows.
+    fn end_at_next_header(&self, packet: &mut Packet) {
+        let start = Place { offset: Outline::of(packet).header_end, ..packet.place };
+        if packet.is_cut
+            && let Some(next) = self.search(start, u64::MAX, &mut Window::default())
+        {
+            (packet.events.end, packet.is_cut) =
+                (8 * (next.place.offset - packet.place.offset), false);
         }
     }
 
@@ -128,4 +191,8 @@ impl<'a> Packets<'a> {
     pub fn leave_file(&mut self) {
         self.next = None;
     }
+}
+
+fn overlap(input: &Input, place: Place) -> Fault {
+    input.damaged(place.offset, "a packet starts here, before the stated end of the one before it")
 }

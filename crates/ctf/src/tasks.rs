@@ -97,10 +97,14 @@ pub(crate) fn role(event: &EventClass, payload: &[Field]) -> Role {
 /// Follows the task that runs on a stream's CPU, for events that do not name it.
 ///
 /// The switch that ends a stretch says who ran in it, and so does the one that began it. If they
-/// disagree, switches were filtered out, and the stretch gets no task.
+/// disagree, switches were filtered out, and the stretch gets no task. From then on, the word of
+/// the first is not enough.
 #[derive(Clone)]
 pub(crate) struct Running {
     pub tid: i32,
+    /// The task that the last switch gave the CPU to.
+    named: i32,
+    has_disagreed: bool,
     /// The first stub since the last switch, in the block that is being filled.
     pub since: usize,
     /// Whether later blocks were searched for the end of this stretch.
@@ -110,29 +114,47 @@ pub(crate) struct Running {
 }
 
 impl Running {
-    pub fn unknown(since: usize) -> Self {
-        Self { tid: Stub::NO_TID, since, was_sought: false, first: None }
-    }
+    pub const UNKNOWN: Self = Self {
+        tid: Stub::NO_TID,
+        named: Stub::NO_TID,
+        has_disagreed: false,
+        since: 0,
+        was_sought: false,
+        first: None,
+    };
 
     /// The last of `stubs` is the switch.
     #[inline(always)]
     pub fn switch(&mut self, [previous, next]: [i32; 2], stubs: &mut [Stub]) {
         if self.tid != previous {
-            self.correct(if self.tid == Stub::NO_TID { previous } else { Stub::NO_TID }, stubs);
+            self.settle(previous, stubs);
         }
         if let Some(switch) = stubs.last_mut() {
             switch.tid = previous;
         }
-        let first = self.first.or(Some(previous));
-        *self = Self { tid: next, first, ..Self::unknown(stubs.len()) };
+        self.begin(previous, next, stubs.len());
     }
 
-    /// Gives the stretch so far to another task.
-    pub fn correct(&mut self, tid: i32, stubs: &mut [Stub]) {
+    /// Events are missing before the stub `since`.
+    pub fn forget(&mut self, since: usize) {
+        self.begin(Stub::NO_TID, Stub::NO_TID, since);
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, previous: i32, next: i32, since: usize) {
+        self.tid = if self.has_disagreed { Stub::NO_TID } else { next };
+        (self.named, self.since, self.was_sought) = (next, since, false);
+        self.first = self.first.or(Some(previous));
+    }
+
+    /// Gives the stretch so far its task, by the one that its last switch takes off the CPU.
+    pub fn settle(&mut self, previous: i32, stubs: &mut [Stub]) {
+        let disagrees = previous != self.named && ![previous, self.named].contains(&Stub::NO_TID);
+        let tid = if disagrees { Stub::NO_TID } else { previous };
         let stretch = stubs.iter_mut().skip(self.since);
         stretch
             .filter(|stub| stub.tid == self.tid && !stub.is_gap())
             .for_each(|stub| stub.tid = tid);
-        self.tid = tid;
+        (self.tid, self.has_disagreed) = (tid, self.has_disagreed | disagrees);
     }
 }

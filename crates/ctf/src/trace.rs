@@ -158,6 +158,43 @@ impl CtfTrace {
         )
     }
 
+    /// A time from which on a stream has the switch that says who runs at `from`.
+    fn start_of_turn(&self, stream: usize, from: u64) -> u64 {
+        let has_switches = |packet: &Packet| self.catalog.streams[packet.class].has_switches;
+        if from == u64::MAX || !self.first_packet(stream).is_some_and(has_switches) {
+            return from;
+        }
+        let mut start = from;
+        while self.packets(stream, start).1.is_some()
+            && let Some(earliest) = self.nameless_since(stream, start, from)
+        {
+            // Growing steps keep the work in proportion to the turn's length.
+            start = from.saturating_sub((from - earliest).max(1).saturating_mul(4));
+        }
+        start
+    }
+
+    /// The earliest time read from `start` on, if an event at `from` or later comes before any
+    /// that names its task.
+    fn nameless_since(&self, stream: usize, start: u64, from: u64) -> Option<u64> {
+        let (mut cursor, mut block) = (self.event_cursor(stream, start), Block::default());
+        let (mut earliest, mut has_more) = (start, true);
+        while has_more {
+            block.clear();
+            has_more = cursor.read(&mut block, 8 << 10);
+            for stub in block.stubs.iter().filter(|stub| !stub.is_gap()) {
+                let tasks = &self.catalog.event(stub.type_id).tasks;
+                if stub.time >= from {
+                    return Some(earliest);
+                } else if tasks.tid.is_some() || tasks.switch.is_some() {
+                    return None;
+                }
+                earliest = earliest.min(stub.time);
+            }
+        }
+        None
+    }
+
     fn starts_whole(&self, stream: usize) -> bool {
         producer::numbers_packets_from_zero(self.class())
             && self.first_packet(stream).and_then(|packet| packet.value(Role::SequenceNumber))
@@ -231,17 +268,19 @@ impl Source for CtfTrace {
     }
 
     fn cursor(&self, stream: usize, from: u64) -> Box<dyn Cursor + '_> {
-        Box::new(self.event_cursor(stream, from))
+        Box::new(self.event_cursor(stream, self.start_of_turn(stream, from)))
     }
 
     fn coverage(&self, stream: usize) -> Option<Coverage> {
         let span = self.span_by(stream, true)?;
+        let by_events = producer::ends_packets_early(self.class()).then(|| self.span(stream));
+        let end = by_events.flatten().map_or(0, |span| *span.end()).max(*span.end());
         // A process's own buffers end when it does, unless they are a snapshot's, which have wrapped.
         let ends_whole = producer::is_of_one_process(self.class())
             && (0..self.streams.len()).all(|stream| self.starts_whole(stream));
         Some(Coverage {
             begin: Some(*span.start()).filter(|_| !self.starts_whole(stream)),
-            end: Some(*span.end()).filter(|_| !ends_whole),
+            end: Some(end).filter(|_| !ends_whole),
         })
     }
 
