@@ -4,6 +4,14 @@
 
 mod calls;
 mod console;
+mod ctf_babeltrace;
+mod ctf_damage;
+mod ctf_fields;
+mod ctf_folders;
+mod ctf_limits;
+mod ctf_run;
+mod ctf_tasks;
+mod ctf_time;
 mod damage;
 mod describe;
 mod gaps;

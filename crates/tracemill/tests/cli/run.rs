@@ -25,7 +25,7 @@ pub fn ticks(times: impl IntoIterator<Item = u64>) -> Vec<Record> {
     times.into_iter().map(|time| Event::tick(time).at(time, 1)).collect()
 }
 
-/// Holds a `trace.dat`.
+/// Holds a `trace.dat`, or CTF traces.
 pub struct Folder(TempDir);
 
 impl Folder {
@@ -74,13 +74,13 @@ impl Folder {
     /// The lines of `print`, with each run of spaces made one.
     #[track_caller]
     pub fn print(&self, flags: &str) -> Vec<String> {
-        let out = self.run(&format!("tracemill print trace.dat {flags}")).ok();
+        let out = self.run(&format!("tracemill print trace.dat {flags}")).whole();
         out.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
     }
 
     #[track_caller]
     pub fn json(&self, flags: &str) -> Vec<Value> {
-        json_lines(&self.run(&format!("tracemill print --format json trace.dat {flags}")).ok())
+        json_lines(&self.run(&format!("tracemill print --format json trace.dat {flags}")).whole())
     }
 
     /// The serial numbers of the ticks that the flags select.
@@ -116,6 +116,16 @@ impl Outcome {
     pub fn ok(self) -> String {
         assert_eq!((self.status, &*self.errors), (Some(0), ""));
         self.out
+    }
+
+    /// The same, but the streams may cover different times.
+    #[track_caller]
+    pub fn whole(mut self) -> String {
+        if self.errors.lines().count() == 1 && self.errors.contains("streams cover different times")
+        {
+            self.errors.clear();
+        }
+        self.ok()
     }
 
     /// The output of a run that ended with `status` and said `message`.
