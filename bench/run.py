@@ -29,6 +29,8 @@ GENERATED = [
     (1024, 39_000, "zstd"),
     (1, 110_000_000, "none"),
 ]
+# Streams, and events in each.
+GENERATED_CTF = [(4, 1_000_000), (4, 10_000_000), (1024, 39_000), (1, 40_000_000)]
 
 
 @dataclass(frozen=True)
@@ -66,42 +68,52 @@ def seconds_to_first_event(trace: Path) -> float:
         return time.perf_counter() - start
 
 
+def size(trace: Path) -> int:
+    files = trace.rglob("*") if trace.is_dir() else [trace]
+    return sum(file.stat().st_size for file in files if file.is_file())
+
+
+def is_ctf(trace: Path) -> bool:
+    return trace.is_dir() and not (trace / "trace.dat").exists()
+
+
 def share_read_for_window(trace: Path, first: int, last: int) -> float:
-    """The part of the file that is read to print a millisecond from its middle."""
+    """The part of the trace that is read to print a millisecond from its middle."""
     middle = (first + last) // 2
     window = ["--from", f"{middle}ns", "--to", f"{middle + 1_000_000}ns"]
-    return measure([TRACEMILL, "print", *window, str(trace)]).read_bytes / trace.stat().st_size
+    return measure([TRACEMILL, "print", *window, str(trace)]).read_bytes / size(trace)
 
 
 def row(name: str, trace: Path, reference: list[str], rounds: int) -> dict[str, str]:
     info = json.loads(subprocess.check_output([TRACEMILL, "info", "--json", trace]))
+    tool, verb = ("babeltrace2", "convert") if is_ctf(trace) else ("trace-cmd", "report")
     commands = {
-        "report": [TRACEMILL, "-j2", "trace-cmd", "report"],
-        "one thread": [TRACEMILL, "-j1", "trace-cmd", "report"],
+        verb: [TRACEMILL, "-j2", tool, verb],
+        "one thread": [TRACEMILL, "-j1", tool, verb],
         "text": [TRACEMILL, "-j2", "print"],
         "JSON": [TRACEMILL, "-j2", "print", "--format", "json"],
     }
     # The commands take turns, so that a slow spell of the machine falls on all alike.
     if reference:
-        commands["trace-cmd"] = [*reference, "report"]
+        commands[tool] = [*reference, verb]
     runs = [
         {label: measure([*command, str(trace)]) for label, command in commands.items()}
         for _ in range(rounds)
     ]
 
     def ratio(label: str) -> str:
-        ratios = [run[label].seconds / run["report"].seconds for run in runs if label in run]
+        ratios = [run[label].seconds / run[verb].seconds for run in runs if label in run]
         return f"{statistics.median(ratios):.2f}×" if ratios else ""
 
-    peak = max(cost.peak_bytes for run in runs for key, cost in run.items() if key != "trace-cmd")
+    peak = max(cost.peak_bytes for run in runs for key, cost in run.items() if key != tool)
     first_line = statistics.median(seconds_to_first_event(trace) for _ in range(rounds))
     ceilings = [ceiling([*commands["one thread"], str(trace)]) for _ in range(rounds)]
     return {
         "trace": name,
         "events": f"{info['events'] / 1e6:.1f} M",
-        "file": f"{trace.stat().st_size / MIB:,.0f} MiB",
-        "report": f"{statistics.median(run['report'].seconds for run in runs):.2f} s",
-        **{label: ratio(label) for label in ("trace-cmd", "text", "JSON", "one thread")},
+        "file": f"{size(trace) / MIB:,.0f} MiB",
+        verb: f"{statistics.median(run[verb].seconds for run in runs):.2f} s",
+        **{label: ratio(label) for label in (tool, "text", "JSON", "one thread")},
         "ceiling": f"{statistics.median(ceilings):.2f}×",
         "peak": f"{peak / MIB:.0f} MiB",
         "first line": f"{first_line * 1000:.0f} ms",
@@ -109,12 +121,16 @@ def row(name: str, trace: Path, reference: list[str], rounds: int) -> dict[str, 
     }
 
 
-def generated_traces() -> Iterator[tuple[str, Path]]:
+def generated_traces(ctf: bool) -> Iterator[tuple[str, Path]]:
     """Each trace is deleted before the next is made."""
-    for cpus, events, compression in GENERATED:
+    if ctf:
+        kinds = [(cpus, events, "--ctf") for cpus, events in GENERATED_CTF]
+    else:
+        kinds = [(cpus, events, f"--compression={name}") for cpus, events, name in GENERATED]
+    for cpus, events, kind in kinds:
         with tempfile.TemporaryDirectory() as folder:
-            trace = Path(folder) / "trace.dat"
-            shape = [f"--cpus={cpus}", f"--events-per-cpu={events}", f"--compression={compression}"]
+            trace = Path(folder) / ("trace" if ctf else "trace.dat")
+            shape = [f"--cpus={cpus}", f"--events-per-cpu={events}", kind]
             subprocess.run([RELEASE / "generate", trace, *shape], check=True)
             os.sync()
             yield f"generated, CPUs: {cpus}", trace
@@ -133,12 +149,18 @@ def main() -> None:
     parser.add_argument(
         "traces", nargs="*", type=Path, help="default: generated ones, which need 5 GiB in $TMPDIR"
     )
+    parser.add_argument("--ctf", action="store_true", help="generate CTF traces, not trace.dat")
     parser.add_argument(
-        "--reference", type=shlex.split, default=[], help="the command that runs the real trace-cmd"
+        "--reference",
+        type=shlex.split,
+        default=[],
+        help="the command that runs the real trace-cmd, or for CTF traces the real babeltrace2",
     )
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    traces = [(str(path), path) for path in options.traces] or generated_traces()
+    if len({is_ctf(path) for path in options.traces}) > 1:
+        parser.error("the traces of one table must all be CTF, or all trace.dat")
+    traces = [(str(path), path) for path in options.traces] or generated_traces(options.ctf)
     print_table(row(name, path, options.reference, options.rounds) for name, path in traces)
 
 
