@@ -3,6 +3,7 @@
 pub mod babeltrace;
 mod console;
 mod lacking;
+pub mod perf;
 pub mod trace_cmd;
 
 pub use console::Console;

@@ -34,6 +34,7 @@ pub fn run(flags: &Flags, matches: &ArgMatches) -> Outcome {
         Command::Print { format, color, input } => print(input, *format, *color, threads),
         Command::Formats { path, btf, all, json } => formats(path, btf, *all, *json),
         Command::Babeltrace2(flags) => crate::babeltrace::run(flags, innermost, threads),
+        Command::Perf(command) => crate::perf::run(command, innermost, threads),
         Command::TraceCmd(TraceCmd::Report(flags)) => report(flags, innermost, threads),
         Command::TraceCmd(TraceCmd::Lacking(words)) => Err(failure(format!(
             "of trace-cmd's commands, tracemill has only `report`; use the real trace-cmd for `{}`",

@@ -4,8 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
-use tracemill_compat::babeltrace;
 use tracemill_compat::trace_cmd::ReportFlags;
+use tracemill_compat::{babeltrace, perf};
 use tracemill_engine::{CpuList, Moment, Selection};
 use tracemill_symbols::Search;
 
@@ -99,6 +99,9 @@ Examples:
   tracemill babeltrace2 ~/lttng-traces/my-session
   tracemill babeltrace2 --stream-intersection --clock-seconds ~/lttng-traces/my-snapshot")]
     Babeltrace2(Box<babeltrace::Flags>),
+    /// Stand in for perf. A link named `perf` leads here too
+    #[command(subcommand)]
+    Perf(perf::Command),
     /// Print a shell's completions
     #[command(after_help = "\
 Example:

@@ -4,6 +4,7 @@ mod babeltrace;
 mod commands;
 mod console;
 mod flags;
+mod perf;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -24,6 +25,7 @@ fn arguments() -> Vec<OsString> {
     let name = arguments.first().and_then(|program| Path::new(program).file_name()?.to_str());
     let subcommand = match name {
         Some("trace-cmd") => "trace-cmd",
+        Some("perf") => "perf",
         Some("babeltrace2" | "babeltrace") => "babeltrace2",
         _ => return arguments,
     };
