@@ -34,10 +34,10 @@ impl StreamFile {
     }
 }
 
-/// Where a packet's parts end in its file, and its sequence number.
+/// Where in its file a packet starts and its content ends, and its sequence number.
 #[derive(Clone, Copy)]
 struct Outline {
-    header_end: u64,
+    start: u64,
     content_end: u64,
     number: Option<Counter>,
 }
@@ -45,7 +45,7 @@ struct Outline {
 impl Outline {
     fn of(packet: &Packet) -> Self {
         Self {
-            header_end: packet.offset_of(packet.events.start.max(1)),
+            start: packet.place.offset,
             content_end: packet.offset_of(packet.events.end.max(1)),
             number: packet.note(Role::SequenceNumber),
         }
@@ -151,7 +151,7 @@ impl<'a> Packets<'a> {
         window: &mut Window,
     ) -> Fault {
         let input = &self.files[place.file].input;
-        let offset = before.map_or(place.offset + 1, |before| before.header_end);
+        let offset = before.map_or(place.offset, |before| before.start) + 1;
         self.next =
             self.search(Place { offset, ..place }, input.size(), window).map(|packet| packet.place);
         match self.next {
@@ -178,7 +178,7 @@ impl<'a> Packets<'a> {
 
     /// Content that is said to reach past the file's end is not cut, if another packet follows.
     fn end_at_next_header(&self, packet: &mut Packet) {
-        let start = Place { offset: Outline::of(packet).header_end, ..packet.place };
+        let start = Place { offset: packet.offset_of(packet.events.start.max(1)), ..packet.place };
         if packet.is_cut
             && let Some(next) = self.search(start, u64::MAX, &mut Window::default())
         {

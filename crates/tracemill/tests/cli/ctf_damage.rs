@@ -118,6 +118,14 @@ fn a_size_that_is_too_large_hides_no_packet() {
 }
 
 #[test]
+fn a_packet_may_start_within_the_header_of_a_cut_one() {
+    let folder = five_packets();
+    folder.edit(STREAM, |bytes| drop(bytes.drain(256 + 70..512)));
+    let read = serials(&folder.damaged_json("at offset 326: a packet starts here"));
+    assert!(read.ends_with(&(120..150).collect::<Vec<_>>()), "{read:?}");
+}
+
+#[test]
 fn an_unknown_id_costs_the_rest_of_its_packet() {
     let records =
         [ticks([1]), vec![Event::Unknown.at(2, 1)], ticks([3]), vec![Record::Flush], ticks([4])];
