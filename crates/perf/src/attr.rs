@@ -83,7 +83,7 @@ impl Attr {
     pub const TRACEPOINT: u32 = 2;
 
     /// What an older structure lacks is zero.
-    pub(crate) fn parse(bytes: &[u8], order: ByteOrder, ids: Vec<u64>) -> Self {
+    pub fn parse(bytes: &[u8], order: ByteOrder, ids: Vec<u64>) -> Self {
         let at = |offset| Bytes::new(bytes.get(offset..).unwrap_or_default(), order);
         let word = |offset| at(offset).u64().unwrap_or(0);
         let flags = match order {

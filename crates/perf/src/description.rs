@@ -15,7 +15,7 @@ use crate::{Attr, Attrs, Bytes, Feed, Header, OpenError, feature, simpleperf};
 
 /// Of all that is held in memory to describe one recording. The tracing data of every event has a few MiB.
 const MOST_BYTES: u64 = 256 << 20;
-const NAME_UPDATE: u64 = 2;
+pub(crate) const NAME_UPDATE: u64 = 2;
 
 pub struct Description {
     pub header: Header,
@@ -23,6 +23,8 @@ pub struct Description {
     pub attrs: Attrs,
     /// By number, as they are stored. A pipe's tracing data is among them.
     pub features: BTreeMap<u64, Vec<u8>>,
+    /// The numbers of the feature sections that do not hold what their sizes say.
+    pub(crate) unsound: Vec<u64>,
     pub build_ids: Vec<RecordedBuildId>,
     /// The text of `/proc/kallsyms`, if the recorder saved it.
     pub(crate) kallsyms: Vec<u8>,
@@ -40,7 +42,7 @@ pub struct RecordedBuildId {
 }
 
 impl RecordedBuildId {
-    fn parse(record: &Record<'_>) -> Option<Self> {
+    pub(crate) fn parse(record: &Record<'_>) -> Option<Self> {
         let mut body = record.body();
         let (pid, id) = (body.i32()?, body.take(24)?);
         let size = if record.misc & misc::BUILD_ID_SIZE != 0 { id[20] } else { 20 };
@@ -67,13 +69,21 @@ impl Description {
             header: Header::read(input)?,
             attrs: Attrs::default(),
             features,
+            unsound: Vec::new(),
             build_ids,
             kallsyms,
             faults,
         };
         let (attrs, names, old_names, split) = Default::default();
-        let mut builder =
-            Builder { input, description, attrs, names, old_names, split, budget: MOST_BYTES };
+        let mut builder = Builder {
+            input,
+            description,
+            attrs,
+            names,
+            old_names,
+            split,
+            budget: MOST_BYTES.min(input.size().saturating_mul(2)),
+        };
         if !builder.description.header.is_pipe {
             builder.read_attrs()?;
             builder.read_features();
@@ -106,7 +116,7 @@ impl Builder<'_> {
             self.input.damaged(
                 range.start,
                 format!(
-                    "with {subject}, the description is over the limit of {} MiB",
+                    "with {subject}, the description is over the limit of {} MiB, or larger than the file",
                     MOST_BYTES >> 20
                 ),
             )
@@ -183,6 +193,7 @@ impl Builder<'_> {
             _ => true,
         };
         if !is_sound {
+            self.description.unsound.push(number);
             let cause = format!("feature section {number} does not hold what its sizes say");
             self.description.faults.push(self.input.damaged(offset, cause));
         }

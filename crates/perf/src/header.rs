@@ -7,9 +7,9 @@ use tracemill_model::{ByteOrder, Fault};
 
 use crate::OpenError;
 
-const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
+pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
 const FIRST_MAGIC: &[u8] = b"PERFFILE";
-const PIPE_HEADER_SIZE: u64 = 16;
+pub(crate) const PIPE_HEADER_SIZE: u64 = 16;
 const SIZE_WITHOUT_FEATURES: u64 = 72;
 
 #[derive(Clone, Debug)]

@@ -124,6 +124,17 @@ impl<'a> Machine<'a> {
         Some(())
     }
 
+    /// Where a record of a mapping says that it starts. Forgets all tasks and mappings.
+    pub fn start_of(&mut self, record: &Record<'_>) -> Option<Location> {
+        let mmap = Mmap::parse(record)?;
+        self.tasks.clear();
+        self.processes.clear();
+        (self.kernel, self.modules) = (None, Space::default());
+        self.follow(record)?;
+        let mode = if record.misc & misc::MODE == misc::KERNEL { misc::KERNEL } else { misc::USER };
+        Some(self.locate(mmap.pid, mode, mmap.start)).filter(|start| start.is_mapped)
+    }
+
     fn add(&mut self, tid: i32, task: Task) {
         self.processes.entry(task.pid).or_default().tasks += 1;
         if let Some(old) = self.tasks.insert(tid, task) {

@@ -1,0 +1,58 @@
+//! The layout of a pipe: a short header, and then the description as records.
+
+use std::io;
+
+use super::Outline;
+use super::encode::{self, Encoder};
+use crate::description::NAME_UPDATE;
+use crate::header::{MAGIC, PIPE_HEADER_SIZE};
+use crate::{feature, record, simpleperf};
+
+/// An empty section with the first number that perf does not know ends the features. This is that
+/// of perf 6.0 to 6.19, which take no other; later ones take any that is above those before it.
+const LEAST_END_MARK: u64 = 32;
+
+/// All that comes before the records. Features that do not fit in one are added to `left_out`.
+pub(super) fn start(outline: &Outline, left_out: &mut Vec<u64>) -> io::Result<Vec<u8>> {
+    let Outline { order, attrs, features, build_ids } = outline;
+    let new = || Encoder::new(*order);
+    let (mut out, size) = (new().u64s(&[MAGIC, PIPE_HEADER_SIZE]).bytes, encode::attr_size(attrs));
+    for attr in attrs {
+        let record = new().attr(attr, size).u64s(&attr.ids).into_record(record::HEADER_ATTR, 0);
+        out.extend(record.ok_or_else(|| {
+            let count = attr.ids.len();
+            io::Error::other(format!("an event has {count} ids, too many for a pipe; write a file"))
+        })?);
+    }
+    let section = |number, bytes: &[u8]| {
+        new().u64s(&[number]).raw(bytes).into_record(record::HEADER_FEATURE, 0)
+    };
+    let mut end_mark = LEAST_END_MARK;
+    for (&number, bytes) in features {
+        if number != feature::TRACING_DATA && !bytes.is_empty() {
+            match section(number, bytes) {
+                Some(record) => out.extend(record),
+                None => left_out.push(number),
+            }
+            end_mark = end_mark.max(if number < simpleperf::FILES { number + 1 } else { 0 });
+        }
+    }
+    if let Some(at) = left_out.iter().position(|number| *number == feature::EVENT_DESC) {
+        left_out.remove(at);
+        let updates = attrs.iter().filter_map(|attr| {
+            let update = new().u64s(&[NAME_UPDATE, *attr.ids.first()?]);
+            let update = update.raw(attr.name.as_ref()?.as_bytes()).raw(&[0]).aligned();
+            update.into_record(record::EVENT_UPDATE, 0)
+        });
+        out.extend(updates.flatten());
+    }
+    out.extend(section(end_mark, &[]).unwrap_or_default());
+    if let Some(bytes) = features.get(&feature::TRACING_DATA) {
+        let data = new().raw(bytes).aligned().bytes;
+        let record = new().count(data.len()).aligned().into_record(record::HEADER_TRACING_DATA, 0);
+        out.extend(record.unwrap_or_default());
+        out.extend(data);
+    }
+    out.extend(encode::build_ids(build_ids, record::HEADER_BUILD_ID, *order));
+    Ok(out)
+}
