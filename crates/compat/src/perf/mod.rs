@@ -1,8 +1,14 @@
 //! The commands of perf 7.3 that read a recording.
 
+mod attr_text;
+mod build_ids;
 mod evlist;
+mod header;
+mod inject;
 mod input;
 mod names;
+mod report;
+mod script;
 
 use std::io;
 
@@ -15,8 +21,16 @@ use crate::lacking::first_lacking;
 
 #[derive(Subcommand, Debug)]
 pub enum Command {
+    /// Print each sample of a recording
+    Script(Box<script::Flags>),
     /// List the events of a recording
     Evlist(evlist::Flags),
+    /// Show where the samples were taken, as a flat profile
+    Report(Box<report::Flags>),
+    /// List the build-ids of a recording's binaries
+    BuildidList(build_ids::Flags),
+    /// Write a recording again, with build-ids
+    Inject(inject::Flags),
     #[command(external_subcommand)]
     Lacking(Vec<String>),
 }
@@ -50,7 +64,11 @@ pub fn run(
         );
     }
     match command {
+        Command::Script(flags) => script::run(flags, console, out),
         Command::Evlist(flags) => evlist::run(flags, console, out),
+        Command::Report(flags) => report::run(flags, console, out),
+        Command::BuildidList(flags) => build_ids::run(flags, console, out),
+        Command::Inject(flags) => inject::run(flags, console, out),
         Command::Lacking(words) => Err(Error::Usage(format!(
             "of perf's commands, tracemill has only `script`, `evlist`, `report`, `buildid-list` and \
             `inject`; use the real perf for `{}`",

@@ -80,6 +80,23 @@ impl Wordings {
     }
 }
 
+/// An event by itself, as libtraceevent and its plugins word it for any tool.
+pub(crate) struct Message(Writer);
+
+impl Message {
+    pub fn new(format: &Format, kernel: &Arc<Kernel>) -> Self {
+        let reworded = plugins::plugin(format, kernel, PluginOptions::default());
+        Self(reworded.unwrap_or_else(|| by_print_format(format, kernel)))
+    }
+
+    /// Returns `None` if the event is too short.
+    #[inline(always)]
+    pub fn write(&self, payload: &[u8], scratch: &mut Scratch, out: &mut Text) -> Option<()> {
+        let time_layout = TimeLayout::Microseconds;
+        self.0(&Line { payload, time: 0, time_layout, detail: &Detail::None }, scratch, out)
+    }
+}
+
 /// trace-cmd goes by the print format also where the kernel has code of its own. Where that format
 /// is of no use, the kernel's text is written.
 pub(super) fn by_print_format(format: &Format, kernel: &Arc<Kernel>) -> Writer {

@@ -14,6 +14,7 @@ mod spelling;
 mod wakeups;
 
 pub use flags::ReportFlags;
+pub(crate) use messages::Message;
 pub use report::{ReportError, report};
 
 pub use crate::Console;
