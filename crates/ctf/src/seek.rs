@@ -27,10 +27,10 @@ pub(crate) fn seek<'a>(
     }
     let start = start?.absolute_begin()?;
     let (mut starts, mut previous) = (Vec::new(), None::<Packet>);
-    for index in 0..files.len() {
+    for (index, file) in files.iter().enumerate() {
         let last = seeker.last_before(index, &|begin| begin < start).1;
         let place = Place { file: index, offset: last.as_ref().map_or(0, |last| last.next_offset) };
-        if place.offset < files[index].input.size() {
+        if place.offset < file.input.size() {
             starts.push((
                 seeker
                     .read(place)

@@ -31,6 +31,11 @@ fn check_ranges(folder: &Folder, ranges: &[(u64, u64)]) {
     }
 }
 
+/// Changes the lowest byte of each packet's first time.
+fn shift_times(index: &mut [u8], shift: u8) {
+    index[16..].chunks_mut(72).for_each(|entry| entry[31] = entry[31].wrapping_add(shift));
+}
+
 #[test]
 fn a_range_is_a_part_of_the_whole_whatever_the_index_says() {
     let first = [
@@ -41,16 +46,13 @@ fn a_range_is_a_part_of_the_whole_whatever_the_index_says() {
         ticks(160..200),
     ];
     let recording = Recording::new([first.concat(), ticks((90..190).step_by(3))]);
-    let shift_times = |index: &mut Vec<u8>, shift: u8| {
-        index[16..].chunks_mut(72).for_each(|entry| entry[31] = entry[31].wrapping_add(shift));
-    };
-    let changes: [&dyn Fn(&mut Vec<u8>); 6] = [
-        &|_| {},
-        &|index| index.truncate(16 + 72 * 2 + 9),
-        &|index| index.extend_from_within(16..),
-        &|index| shift_times(index, 30),
-        &|index| shift_times(index, 30u8.wrapping_neg()),
-        &|index| index[16..].reverse(),
+    let changes: [fn(&mut Vec<u8>); 6] = [
+        |_| {},
+        |index| index.truncate(16 + 72 * 2 + 9),
+        |index| index.extend_from_within(16..),
+        |index| shift_times(index, 30),
+        |index| shift_times(index, 30u8.wrapping_neg()),
+        |index| index[16..].reverse(),
     ];
     let ranges = [
         (1, 99),
