@@ -11,6 +11,8 @@ use crate::Timeline;
 pub struct Bound {
     pub time: u64,
     pub stream: usize,
+    /// If the stream has several.
+    pub cpu: Option<u32>,
 }
 
 /// An end is `None` if no stream lacks anything there.
@@ -45,7 +47,7 @@ impl Common {
 
     pub fn with_headers_of(mut self, timeline: &Timeline) -> Self {
         for stream in 0..timeline.streams().len() {
-            self.narrow(stream, timeline.coverage(stream).unwrap_or_default());
+            self.narrow(stream, None, timeline.coverage(stream).unwrap_or_default());
         }
         self
     }
@@ -58,15 +60,15 @@ impl Common {
             (None, None) if gap.cause != GapCause::Overwritten => {
                 self.lost = self.lost.or(Some(stream))
             }
-            (None, begin) => self.narrow(stream, Coverage { begin, end: None }),
-            (end, None) => self.narrow(stream, Coverage { begin: None, end }),
+            (None, begin) => self.narrow(stream, gap.cpu, Coverage { begin, end: None }),
+            (end, None) => self.narrow(stream, gap.cpu, Coverage { begin: None, end }),
             _ => {}
         }
     }
 
-    fn narrow(&mut self, stream: usize, coverage: Coverage) {
+    fn narrow(&mut self, stream: usize, cpu: Option<u32>, coverage: Coverage) {
         let [begin, end] =
-            [coverage.begin, coverage.end].map(|time| time.map(|time| Bound { time, stream }));
+            [coverage.begin, coverage.end].map(|time| time.map(|time| Bound { time, stream, cpu }));
         self.begin = self.begin.max(begin);
         self.end = self.end.into_iter().chain(end).min();
     }

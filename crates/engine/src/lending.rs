@@ -3,7 +3,7 @@
 //! LTTng may record the scheduler in one channel and everything else in another.
 
 use rustc_hash::FxHashMap;
-use tracemill_model::{Role, Stub};
+use tracemill_model::{Gap, Role, Stub};
 
 use crate::{Event, Timeline};
 
@@ -11,6 +11,8 @@ pub(crate) struct Lending {
     /// For each stream, its CPU's place in `running`, and whether it borrows.
     streams: Vec<Option<(usize, bool)>>,
     running: Vec<i32>,
+    /// For each CPU, until when its switches may be missing.
+    doubtful_until: Vec<u64>,
 }
 
 impl Lending {
@@ -24,12 +26,17 @@ impl Lending {
         });
         let streams: Vec<_> = streams.collect();
         let is_needed = streams.iter().flatten().any(|(_, borrows)| *borrows);
-        is_needed.then(|| Self { streams, running: vec![Stub::NO_TID; cpus.len()] })
+        is_needed.then(|| Self {
+            streams,
+            running: vec![Stub::NO_TID; cpus.len()],
+            doubtful_until: vec![0; cpus.len()],
+        })
     }
 
     /// Returns the event's task.
     pub fn follow(&mut self, event: Event<'_>, role: &Role) -> i32 {
         match self.streams[event.stream] {
+            Some((cpu, true)) if event.time < self.doubtful_until[cpu] => {}
             Some((cpu, true)) if event.tid == Stub::NO_TID => return self.running[cpu],
             Some((cpu, false)) => self.running[cpu] = next_task(event, role).unwrap_or(event.tid),
             _ => {}
@@ -37,9 +44,10 @@ impl Lending {
         event.tid
     }
 
-    pub fn gap(&mut self, stream: usize) {
+    pub fn gap(&mut self, stream: usize, gap: &Gap) {
         if let Some((cpu, false)) = self.streams[stream] {
             self.running[cpu] = Stub::NO_TID;
+            self.doubtful_until[cpu] = self.doubtful_until[cpu].max(gap.end.unwrap_or(0));
         }
     }
 }

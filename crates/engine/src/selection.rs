@@ -236,7 +236,7 @@ impl<'a> Sieve<'a> {
 
     /// Must see the gaps in order with the events. Returns whether the gap is shown.
     pub fn admit_gap(&mut self, stream: usize, gap: &Gap) -> bool {
-        self.lending.iter_mut().for_each(|lending| lending.gap(stream));
+        self.lending.iter_mut().for_each(|lending| lending.gap(stream, gap));
         self.selector.shows_gap(stream, gap)
     }
 

@@ -237,10 +237,13 @@ impl Extent {
 #[inline(always)]
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
     // Most strings in a trace are task names, for which a call to `memchr` costs more than it saves.
-    if let Ok(name) = <[u8; 16]>::try_from(bytes) {
-        const ONES: u128 = u128::MAX / 0xff;
-        let word = u128::from_le_bytes(name);
-        let zeros = word.wrapping_sub(ONES) & !word & ONES << 7;
+    let Some(name) = bytes.first_chunk::<16>() else {
+        return &bytes[..bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len())];
+    };
+    const ONES: u128 = u128::MAX / 0xff;
+    let word = u128::from_le_bytes(*name);
+    let zeros = word.wrapping_sub(ONES) & !word & ONES << 7;
+    if zeros != 0 || bytes.len() == 16 {
         return &bytes[..zeros.trailing_zeros() as usize / 8];
     }
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]

@@ -15,7 +15,7 @@ pub fn uneven_coverage(
         let stream = timeline.stream(bound.stream);
         let unit = if stream.clock.unit == TimeUnit::Ticks { "ticks" } else { "s" };
         let distance = words::time(distance, stream.clock.unit);
-        format!("{} {verb} {distance} {unit} {relation} event shown", stream.name)
+        format!("{} {verb} {distance} {unit} {relation} event shown", name(timeline, bound))
     };
     let late = common.begin.filter(|begin| begin.time > first);
     let early = common.end.filter(|end| end.time < last);
@@ -32,11 +32,16 @@ pub fn uneven_coverage(
         .then(|| format!("the streams cover different times: {}. {advice}", parts.join(", and ")))
 }
 
+fn name(timeline: &Timeline, bound: Bound) -> String {
+    let cpu = bound.cpu.map(|cpu| format!(":cpu{cpu}")).unwrap_or_default();
+    format!("{}{cpu}", timeline.stream(bound.stream).name)
+}
+
 /// `None` if there is a common time.
 pub fn no_common_time(timeline: &Timeline, common: &Common) -> Option<String> {
     let place = |bound: Bound| {
         let stream = timeline.stream(bound.stream);
-        (&stream.name, words::time(bound.time, stream.clock.unit))
+        (name(timeline, bound), words::time(bound.time, stream.clock.unit))
     };
     let cause = match (common.lost, common.begin.zip(common.end)) {
         (Some(stream), _) => format!("nothing of {} can be read", timeline.stream(stream).name),

@@ -1,7 +1,7 @@
 //! A field's value as JSON.
 
 use serde_json::Value as Json;
-use tracemill_model::{Field, FieldKind, Room, Source, Stack, Text, Value};
+use tracemill_model::{Field, FieldKind, Room, Source, Stack, Text, Value, acts_on_terminal};
 
 use crate::json::inert;
 
@@ -148,7 +148,10 @@ pub(crate) fn write_string(text: &[u8], out: &mut Text) {
 pub(crate) fn escape_since(start: usize, out: &mut Text) {
     #[cold]
     fn escape(start: usize, out: &mut Text) {
-        let quoted = inert(Json::from(String::from_utf8_lossy(out.since(start))));
+        let mut quoted = Json::from(String::from_utf8_lossy(out.since(start))).to_string();
+        if quoted.contains(acts_on_terminal) {
+            quoted = inert(quoted);
+        }
         out.truncate(start);
         out.extend(&quoted.as_bytes()[1..quoted.len() - 1]);
     }

@@ -32,7 +32,7 @@ pub(crate) struct Catalog {
     pub stacks: Vec<SampleStack>,
     pub side_band_layout: Layout,
     /// For each attribute: its tracepoint's system, and the text of its format.
-    formats: Vec<Option<(String, Vec<u8>)>>,
+    formats: Vec<Option<Arc<(String, Vec<u8>)>>>,
     types: Vec<OnceLock<EventType>>,
 }
 
@@ -45,9 +45,7 @@ impl Catalog {
     ) -> Self {
         let attrs = &description.attrs;
         let format = |attr: &Attr| {
-            let (system, text) =
-                tracing.formats.get(&attr.config).filter(|_| attr.kind == Attr::TRACEPOINT)?;
-            Some((system.clone(), text.to_vec()))
+            tracing.formats.get(&attr.config).filter(|_| attr.kind == Attr::TRACEPOINT).cloned()
         };
         let formats: Vec<_> = attrs.iter().map(format).collect();
         let own_names = description.features.get(&simpleperf::META_INFO);
@@ -57,7 +55,7 @@ impl Catalog {
         let names = attrs
             .iter()
             .zip(&formats)
-            .map(|(attr, format)| name(attr, format.as_ref(), &own_names));
+            .map(|(attr, format)| name(attr, format.as_deref(), &own_names));
         let side_band = side_band::RECORDS
             .iter()
             .map(|(_, name, _)| EventName { system: "perf".to_owned(), name: (*name).to_owned() });
@@ -96,7 +94,7 @@ impl Catalog {
     }
 
     pub fn format(&self, attr_index: usize) -> Option<Format> {
-        self.formats.get(attr_index)?.as_ref().map(|(system, text)| Format::parse(system, text))
+        self.formats.get(attr_index)?.as_deref().map(|(system, text)| Format::parse(system, text))
     }
 
     pub fn event_type(&self, id: TypeId, description: &Description) -> &EventType {

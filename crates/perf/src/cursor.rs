@@ -11,14 +11,16 @@ use crate::payload::{CONTEXT_USER_DEFERRED, Head, Writer};
 use crate::record::{self, Record, misc};
 use crate::sorter::{Order, Origin, Sorter};
 use crate::{
-    Attr, Bytes, Feed, Location, PerfData, SampleId, StoredSample, Tally, attr_flag, sample_bit,
-    side_band,
+    Attr, Bytes, Feed, Location, PerfData, SampleId, StoredSample, Tally, attr_flag, overwrite,
+    sample_bit, side_band,
 };
 
 /// A record can reach the file a round later than the marks promise. This many bytes wait for it.
 const SLACK: usize = 8 << 20;
 /// Of the records that wait behind a sample whose user stack comes when its system call ends.
 const MOST_DEFERRED_BYTES: usize = 32 << 20;
+/// Each counter of a group gets a copy of its sample. No real group comes near this.
+const LARGEST_BLOCK: usize = 256 << 20;
 const OFF_CPU_NAME: &str = "offcpu-time";
 
 pub(crate) struct RecordCursor<'a> {
@@ -26,6 +28,15 @@ pub(crate) struct RecordCursor<'a> {
     feed: Option<(usize, Feed<'a>)>,
     sorter: Sorter<'a>,
     translator: Translator<'a>,
+    damage: Option<Damage>,
+}
+
+/// The gap for bytes that were skipped. Their records are no later than the end of the next round.
+struct Damage {
+    begin: Option<u64>,
+    /// Of the records before them.
+    latest_time: u64,
+    rounds_left: u8,
 }
 
 struct Translator<'a> {
@@ -39,6 +50,8 @@ struct Translator<'a> {
     deferred: Deferred,
     tally: Tally,
     last_time: Option<u64>,
+    /// Those that are not shown yet.
+    overwritten: VecDeque<Gap>,
     /// The cause of a gap that reaches to the end.
     ending: Option<GapCause>,
 }
@@ -70,11 +83,12 @@ impl<'a> RecordCursor<'a> {
             deferred: Deferred::default(),
             tally: Tally::default(),
             last_time: None,
+            overwritten: overwrite::gaps(trace),
             ending: description.header.is_unfinished.then_some(GapCause::CutOff),
         };
         let sorter =
             Sorter::new(trace.inputs(), &description.attrs, description.header.order, order);
-        Self { feed: trace.feed(0).map(|feed| (0, feed)), sorter, translator }
+        Self { feed: trace.feed(0).map(|feed| (0, feed)), sorter, translator, damage: None }
     }
 
     /// Gives the sorter one more run.
@@ -98,13 +112,20 @@ impl<'a> RecordCursor<'a> {
                 return block.faults.push(fault);
             }
             Some(Err(fault)) if fault.kind.is_harmless() => return block.faults.push(fault),
-            Some(Err(fault)) => return self.translator.lose(fault, None, block),
+            Some(Err(fault)) => {
+                let begin = self.damage.take().map_or(self.translator.last_time, |open| open.begin);
+                self.damage =
+                    Some(Damage { begin, latest_time: self.sorter.latest_time(), rounds_left: 2 });
+                block.stored_size += (feed.position() - position).max(4096);
+                return block.faults.push(fault);
+            }
             None => {
                 tally.count(record::COMPRESSED, feed.compressed[0]);
                 tally.count(record::COMPRESSED2, feed.compressed[1]);
                 self.feed = trace.feed(*file + 1).map(|feed| (*file + 1, feed));
                 if self.feed.is_none() {
                     self.sorter.end_input();
+                    self.end_damage(block);
                 }
                 return;
             }
@@ -113,6 +134,22 @@ impl<'a> RecordCursor<'a> {
         // Each thread of the recorder had rounds of its own.
         if ends_round && trace.inputs().len() == 1 {
             self.sorter.end_round();
+            self.damage
+                .iter_mut()
+                .for_each(|damage| damage.rounds_left = damage.rounds_left.saturating_sub(1));
+            self.end_damage(block);
+        }
+    }
+
+    fn end_damage(&mut self, block: &mut Block) {
+        let (latest, is_at_end) = (self.sorter.latest_time(), self.feed.is_none());
+        let is_over = |damage: &mut Damage| {
+            is_at_end || damage.rounds_left == 0 && latest > damage.latest_time
+        };
+        if let Some(Damage { begin, latest_time, .. }) = self.damage.take_if(is_over) {
+            let gap =
+                Gap::new(GapCause::Damaged, begin, Some(latest).filter(|end| *end > latest_time));
+            block.push_gap(self.translator.last_time.unwrap_or(0), gap);
         }
     }
 }
@@ -121,6 +158,7 @@ impl Cursor for RecordCursor<'_> {
     fn read(&mut self, block: &mut Block, size: usize) -> bool {
         let slack = if self.translator.trace.settings.orders_by_rounds_alone { 0 } else { SLACK };
         block.bytes.clear();
+        self.translator.show_overwritten(0, block);
         while block.bytes.len() < size
             && block.gaps.len() < size / 64
             && block.stored_size < 64 * size as u64
@@ -180,9 +218,16 @@ impl Translator<'_> {
         self.lose(self.trace.inputs()[origin.file].damaged(origin.offset, cause), Some(1), block);
     }
 
-    /// What was lost may be from any time in the rounds that are open.
+    #[inline(always)]
+    fn show_overwritten(&mut self, before: u64, block: &mut Block) {
+        while let Some(gap) = self.overwritten.pop_front_if(|gap| gap.begin < Some(before)) {
+            block.push_gap(gap.begin.unwrap_or(0), gap);
+        }
+    }
+
+    /// For records that were lost when their turn had come.
     fn lose(&mut self, fault: Fault, count: Option<u64>, block: &mut Block) {
-        let (begin, end) = (self.last_time, self.last_time.filter(|_| count.is_some()));
+        let (begin, end) = (self.last_time, self.last_time);
         block
             .push_gap(begin.unwrap_or(0), Gap { count, ..Gap::new(GapCause::Damaged, begin, end) });
         block.faults.push(fault);
@@ -194,6 +239,7 @@ impl Translator<'_> {
         let attr = &attrs[index];
         let mut sample = StoredSample::parse(attr, record)?;
         self.tally.samples += 1;
+        self.show_overwritten(sample.id.time, block);
         self.losses.note_sample(&sample.id);
         self.last_time = Some(sample.id.time);
         if attr.kind == Attr::SOFTWARE
@@ -212,7 +258,9 @@ impl Translator<'_> {
         };
         for (id, value) in sample.counters(attr) {
             let period = value.wrapping_sub(self.counters.insert((id, task), value).unwrap_or(0));
-            if period != 0 {
+            if block.bytes.len() > LARGEST_BLOCK {
+                return None;
+            } else if period != 0 {
                 (sample.period, sample.id.id) = (period, id);
                 self.write_sample(attr, attrs.index_of_id(id)?, &sample, block)?;
             }
@@ -253,6 +301,7 @@ impl Translator<'_> {
             let deferred = Bytes::new(deferred.map_or(&[], |chain| chain), sample.callchain.order);
             writer.complete(attr, sample, tail.as_ref(), deferred, &mut self.machine);
         }
+        self.machine.end_payload(&head.task, &mut block.bytes);
         push_stub(block, start, index, id.time, id.tid)
     }
 
@@ -286,6 +335,7 @@ impl Translator<'_> {
             attr_index: index,
         };
         Writer::new(&mut block.bytes, layout, &head, record.bytes);
+        self.machine.end_payload(&task, &mut block.bytes);
         push_stub(block, start, type_index, id.time, tid)
     }
 

@@ -120,6 +120,11 @@ impl<'a> Sorter<'a> {
         self.resident
     }
 
+    /// Of all records that it has been given.
+    pub fn latest_time(&self) -> u64 {
+        self.latest_time
+    }
+
     /// Takes the kernel's records, and gives the others to `other`.
     pub fn add(&mut self, file: usize, run: &Run<'_>, other: impl FnMut(&Record<'_>)) {
         let mut content = self.spare.pop().unwrap_or_default();

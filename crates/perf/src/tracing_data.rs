@@ -1,6 +1,7 @@
 //! The formats of a recording's tracepoints, laid out as the start of an early trace.dat.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tracemill_model::{ByteOrder, IntType};
 use tracemill_tracefmt::{Abi, Format, name_and_id};
@@ -15,7 +16,7 @@ const MAGIC: &[u8] = b"\x17\x08\x44tracing";
 pub(crate) struct TracingData<'a> {
     pub abi: Option<Abi>,
     /// The system and the text of each, by its id.
-    pub formats: BTreeMap<u64, (String, &'a [u8])>,
+    pub formats: BTreeMap<u64, Arc<(String, Vec<u8>)>>,
     pub kallsyms: &'a [u8],
     pub printk: &'a [u8],
     pub is_whole: bool,
@@ -55,11 +56,9 @@ impl<'a> TracingData<'a> {
     fn read_system(&mut self, system: &str, bytes: &mut Bytes<'a>) -> Option<()> {
         for _ in 0..bytes.u32()? {
             let text = sized(bytes)?;
-            self.formats.extend(
-                name_and_id(text)
-                    .1
-                    .map(|id| (id.into(), (system.chars().take(256).collect(), text))),
-            );
+            self.formats.extend(name_and_id(text).1.map(|id| {
+                (id.into(), Arc::new((system.chars().take(256).collect(), text.to_vec())))
+            }));
         }
         Some(())
     }

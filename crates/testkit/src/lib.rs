@@ -4,6 +4,7 @@
 
 pub mod ctf;
 pub mod dat;
+pub mod perf;
 
 /// Settings for a property test that runs the same `cases` inputs every time.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -5,6 +5,8 @@ use std::fmt;
 use tracemill_engine::{self as engine, TaskName, Timeline};
 use tracemill_model::{self as model, Field, FieldKind, Scratch, Stream, Stub, Text, TimeUnit};
 
+use crate::Frame;
+
 /// One step through a trace.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -120,6 +122,15 @@ impl<'a> Event<'a> {
             &mut text,
         );
         String::from_utf8_lossy(text.as_bytes()).into_owned()
+    }
+
+    /// The call stack that was recorded with it, innermost first; empty if there is none.
+    pub fn stack(&self) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        if let Some(stack) = &self.timeline.event_type(self.event.type_id).context.stack {
+            stack.frames(self.event.payload, &mut |frame| frames.push(Frame::new(frame)));
+        }
+        frames
     }
 
     fn members(

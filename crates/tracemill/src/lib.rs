@@ -25,11 +25,13 @@
 
 #![warn(missing_docs, missing_debug_implementations)]
 
+mod frame;
 mod item;
 mod open;
 mod query;
 mod trace;
 
+pub use frame::Frame;
 pub use item::{Event, Gap, Item, Time, Value};
 pub use query::Query;
 pub use trace::{Error, Fault, Trace};

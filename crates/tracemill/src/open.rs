@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use tracemill_ctf::CtfTrace;
 use tracemill_engine::Timeline;
-use tracemill_ftrace::TraceDat;
+use tracemill_ftrace::{OpenError, TraceDat};
 use tracemill_input::Input;
 use tracemill_model::Source;
 use tracemill_perf::PerfData;
@@ -20,41 +21,52 @@ pub(crate) struct Settings {
     pub search: Search,
 }
 
+pub(crate) enum Opened {
+    Ftrace(Box<TraceDat>),
+    Perf(Box<PerfData>),
+    Ctf(Vec<CtfTrace>),
+}
+
+impl Opened {
+    pub fn into_timeline(self) -> Timeline {
+        Timeline::new(match self {
+            Self::Ftrace(trace) => vec![Arc::<TraceDat>::from(trace)],
+            Self::Perf(trace) => vec![Arc::<PerfData>::from(trace)],
+            Self::Ctf(traces) => {
+                traces.into_iter().map(|trace| Arc::new(trace) as Arc<dyn Source>).collect()
+            }
+        })
+    }
+}
+
 /// A folder with a trace.dat stands for that; any other is searched for CTF traces.
-pub(crate) fn open(path: &Path, Settings { btf, search }: Settings) -> Result<Timeline, Error> {
+pub(crate) fn open(path: &Path, Settings { btf, search }: Settings) -> Result<Opened, Error> {
     let ftrace = tracemill_ftrace::Settings { btf: btf.clone(), ..Default::default() };
     let perf = tracemill_perf::Settings { btf, search, ..Default::default() };
-    // A pipe can be read only once.
-    let refusal = match (!path.is_dir()).then(|| Input::open(path)) {
+    let opened = match (!path.is_dir()).then(|| Input::open(path)) {
         Some(Ok(input)) if tracemill_perf::has_magic(&input) => {
-            return Ok(alone(PerfData::new(input, path, perf)?));
+            return Ok(Opened::Perf(PerfData::new(input, path, perf)?.into()));
         }
-        Some(Ok(input)) if !path.is_file() => {
-            return Ok(alone(TraceDat::from_input(input, &ftrace)?));
-        }
-        _ => match TraceDat::open(path, &ftrace) {
-            Ok(trace) => return Ok(alone(trace)),
-            Err(refusal) => refusal,
-        },
+        // A pipe can be read only once.
+        Some(Ok(input)) if !path.is_file() => TraceDat::from_input(input, &ftrace),
+        _ => TraceDat::open(path, &ftrace),
     };
-    if PerfData::is_folder(path) {
-        return Ok(alone(PerfData::open(path, perf)?));
-    } else if !tracemill_ctf::find(path).is_empty() {
-        let traces = tracemill_ctf::open(&[path.to_owned()], &tracemill_ctf::Settings::default())?;
-        let sources = traces.into_iter().map(|trace| Arc::new(trace) as Arc<dyn Source>);
-        return Ok(Timeline::new(sources.collect()));
-    }
-    Err(match refusal {
-        tracemill_ftrace::OpenError::Io { .. } if path.is_dir() => format!(
+    match opened {
+        Ok(trace) => Ok(Opened::Ftrace(trace.into())),
+        Err(_) if PerfData::is_folder(path) => Ok(Opened::Perf(PerfData::open(path, perf)?.into())),
+        Err(_) if !tracemill_ctf::find(path).is_empty() => {
+            Ok(Opened::Ctf(tracemill_ctf::open(&[path.to_owned()], &Default::default())?))
+        }
+        Err(OpenError::Io { .. }) if path.is_dir() => Err(format!(
             "{}: this folder has no trace.dat, is not one that `perf record --threads` made, and holds no \
             CTF trace, which would have a file named `metadata`. Pass the trace's own file or folder",
             path.display()
         )
-        .into(),
-        refusal => refusal.into(),
-    })
-}
-
-fn alone(source: impl Source + 'static) -> Timeline {
-    Timeline::new(vec![Arc::new(source)])
+        .into()),
+        Err(OpenError::Refused { file, offset: 0, cause, .. }) => {
+            let advice = "Pass a trace.dat, a perf.data, or a CTF trace's folder; if it is in an archive, unpack it first";
+            Err(OpenError::Refused { file, offset: 0, cause, advice }.into())
+        }
+        Err(refusal) => Err(refusal.into()),
+    }
 }

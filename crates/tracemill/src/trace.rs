@@ -63,7 +63,7 @@ impl Trace {
     }
 
     fn open_as(path: &Path, settings: Settings) -> Result<Self, Error> {
-        open(path, settings).map(Self).map_err(Error)
+        Ok(Self(open(path, settings).map_err(Error)?.into_timeline()))
     }
 
     /// Gives the selected events and all gaps among them to `visit`, in order of time, until it

@@ -119,7 +119,6 @@ fn no_task_is_borrowed_while_the_packets_with_switches_are_missing() {
 }
 
 #[test]
-#[ignore = "the engine lends a task until the next event of the stream with the loss"]
 fn no_task_is_borrowed_while_switches_are_discarded() {
     let scheduler = [
         switch(5, 4, 5),

@@ -18,6 +18,8 @@ mod gaps;
 mod kernel_text;
 mod mending;
 mod names;
+mod perf_data;
+mod perf_loss;
 mod run;
 mod selection;
 mod shapes;

@@ -1,26 +1,30 @@
 //! Puts the parts together for each subcommand.
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 use std::{fs, thread};
 
 use clap::{ArgMatches, ColorChoice, CommandFactory};
 use tracemill_compat::trace_cmd::{self, Console, ReportError, ReportFlags};
 use tracemill_engine::{Census, Faults, Listing, Run, Selector, Timeline};
-use tracemill_ftrace::{EventsFolder, Settings, TraceDat};
+use tracemill_ftrace::{EventsFolder, Settings};
 use tracemill_model::{EventName, FaultKind, Source};
 use tracemill_output::{
     FormatReport, FormatsView, Info, JsonLines, TextLines, json_document, no_common_time,
     uneven_coverage,
 };
-use tracemill_tracefmt::{Btf, understanding};
+use tracemill_tracefmt::{Btf, Kernel, Understanding, understanding};
 
 use crate::console::{self, Failure, Progress, failure, output};
 use crate::flags::{BtfFlag, Command, Flags, Format, TraceCmd, TraceFlags};
 
 #[path = "../../open.rs"]
 mod open;
+
+use open::Opened;
 
 type Outcome = Result<Faults, Failure>;
 
@@ -66,7 +70,7 @@ fn settings(btf: &BtfFlag) -> Result<Settings, Failure> {
 fn open(input: &TraceFlags) -> Result<Timeline, Failure> {
     let settings =
         open::Settings { btf: settings(&input.btf)?.btf, search: input.symbols.to_search()? };
-    open::open(&input.path, settings).map_err(failure)
+    Ok(open::open(&input.path, settings).map_err(failure)?.into_timeline())
 }
 
 fn select<'a>(timeline: &'a Timeline, input: &TraceFlags) -> Result<Selector<'a>, Failure> {
@@ -136,29 +140,52 @@ fn print(input: &TraceFlags, format: Format, color: ColorChoice, threads: NonZer
 
 fn formats(path: &Path, btf: &BtfFlag, lists_all: bool, json: bool) -> Outcome {
     let (settings, mut faults) = (settings(btf)?, Faults::default());
-    let (formats, kernel) = match EventsFolder::open(path, &settings).map_err(failure)? {
-        Some(folder) => (folder.formats, folder.kernel),
+    let folder = EventsFolder::open(path, &settings).map_err(failure)?;
+    let mut reports = match folder {
+        Some(folder) => format_reports(folder.formats.into_iter(), &folder.kernel),
         None => {
-            let trace = TraceDat::open(path, &settings).map_err(failure)?;
-            faults.extend(trace.faults());
-            (
-                trace.format_files().filter_map(|(id, _)| trace.format(id)).collect(),
-                trace.kernel().clone(),
-            )
+            let settings = open::Settings { btf: settings.btf, ..Default::default() };
+            let opened = open::open(path, settings).map_err(failure)?;
+            let reports = match &opened {
+                Opened::Ftrace(trace) => format_reports(
+                    trace.format_files().filter_map(|(id, _)| trace.format(id)),
+                    trace.kernel(),
+                ),
+                Opened::Perf(trace) => format_reports(
+                    (0..trace.description().attrs.len()).filter_map(|index| trace.format(index)),
+                    trace.kernel(),
+                ),
+                // A class that is not sound is left out, with a fault.
+                Opened::Ctf(traces) => {
+                    let names: BTreeSet<_> =
+                        traces.iter().flat_map(|trace| trace.event_names()).cloned().collect();
+                    names
+                        .into_iter()
+                        .map(|name| FormatReport { name, understanding: Understanding::Full })
+                        .collect()
+                }
+            };
+            faults = faults.with_those_of(&opened.into_timeline());
+            reports
         }
     };
-    let mut reports: Vec<_> = (formats.into_iter())
-        .map(|format| FormatReport {
-            understanding: understanding(&format, &kernel),
-            name: EventName { system: format.system, name: format.name },
-        })
-        .collect();
     reports.sort_by(|a, b| a.name.cmp(&b.name));
     let view = FormatsView { reports: &reports, lists_all };
     output()?.write_all(
         if json { json_document(&view.to_json()) } else { view.to_string() }.as_bytes(),
     )?;
     Ok(faults)
+}
+
+fn format_reports(
+    formats: impl Iterator<Item = tracemill_tracefmt::Format>,
+    kernel: &Arc<Kernel>,
+) -> Vec<FormatReport> {
+    let report = |format: tracemill_tracefmt::Format| FormatReport {
+        understanding: understanding(&format, kernel),
+        name: EventName { system: format.system, name: format.name },
+    };
+    formats.map(report).collect()
 }
 
 fn report(flags: &ReportFlags, matches: &ArgMatches, threads: NonZeroUsize) -> Outcome {
