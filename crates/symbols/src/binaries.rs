@@ -14,7 +14,7 @@ use crate::{Binary, Kallsyms, Kind, Origin, RecordedSymbols, Search, files};
 pub struct BinaryId(pub u32);
 
 pub struct Binaries {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     all: boxcar::Vec<Binary>,
     ids: Mutex<FxHashMap<Origin, BinaryId>>,
 }
@@ -25,7 +25,7 @@ pub(crate) struct Shared {
     pub search: Search,
     pub recorded_kallsyms: Mutex<Option<Arc<Kallsyms>>>,
     pub recorded_symbols: Mutex<FxHashMap<Box<[u8]>, Arc<RecordedSymbols>>>,
-    /// The one that modules and the vdso belong to: the latest, as a later record may add an id.
+    /// The one that modules and the vdso belong to: the one of which most is known.
     kernel: Mutex<Option<Origin>>,
     /// Each file is parsed once, however many kernels a trace mentions.
     kallsyms_files: Mutex<FxHashMap<PathBuf, Arc<Kallsyms>>>,
@@ -34,6 +34,19 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn kernel(&self) -> Option<Origin> {
         self.kernel.lock().clone()
+    }
+
+    fn note_kernel(&self, origin: &Origin) {
+        let known = |it: &Origin| match &it.kind {
+            Kind::Kernel { reference } if !it.path.starts_with(b"[guest") => {
+                Some((reference.is_some(), it.build_id.is_some()))
+            }
+            _ => None,
+        };
+        let mut kernel = self.kernel.lock();
+        if known(origin) > kernel.as_ref().and_then(known) {
+            *kernel = Some(origin.clone());
+        }
     }
 
     /// `None` if it has no symbols, as when their addresses are hidden.
@@ -54,9 +67,7 @@ impl Binaries {
     /// Reads nothing: a binary is loaded when it is first asked for a name.
     pub fn intern(&self, origin: Origin) -> BinaryId {
         *self.ids.lock().entry(origin).or_insert_with_key(|origin| {
-            if matches!(origin.kind, Kind::Kernel { .. }) && !origin.path.starts_with(b"[guest") {
-                *self.shared.kernel.lock() = Some(origin.clone());
-            }
+            self.shared.note_kernel(origin);
             let index = self.all.push(Binary::new(origin.clone(), self.shared.clone()));
             BinaryId(u32::try_from(index).unwrap_or(u32::MAX))
         })

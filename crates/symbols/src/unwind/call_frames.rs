@@ -102,7 +102,7 @@ fn read_eh_frame(file: &Elf, layout: &Layout) -> Option<(u64, Vec<u8>)> {
         return Some((section.address, file.read(section)?));
     }
     let segment = file.segment(elf::PT_GNU_EH_FRAME).filter(|_| file.has_code())?;
-    let header = file.read_range(segment.offset, segment.file_size.min(32))?;
+    let header = file.read_range(segment.offset, segment.file_size)?;
     let bases = BaseAddresses::default().set_eh_frame_hdr(segment.address);
     let header = EhFrameHdr::new(&header, LittleEndian).parse(&bases, 8).ok()?;
     let address = header.eh_frame_ptr().direct().ok()?;

@@ -4,6 +4,8 @@ mod call_frames;
 mod registers;
 mod rule;
 
+use std::sync::{Arc, Weak};
+
 use gimli::UnwindContext;
 use rustc_hash::FxHashMap;
 
@@ -11,17 +13,20 @@ pub(crate) use self::call_frames::CallFrames;
 pub use self::registers::Architecture;
 use self::registers::{Registers, Stack};
 use self::rule::Rule;
+use crate::binaries::Shared;
 use crate::{Binaries, Binary, BinaryId, Kind};
 
 /// About 8 MiB of rules.
 const MOST_PLACES: usize = 50_000;
 
-/// Holds caches, so each thread has its own, and uses it with one [`Binaries`].
+/// Holds caches, so each thread has its own.
 ///
 /// The default stops where perf does.
 #[derive(Default)]
 pub struct Unwinder {
     is_thorough: bool,
+    /// Whose ids the keys of `ways` are.
+    owner: Weak<Shared>,
     ways: FxHashMap<(BinaryId, u64), Way>,
     context: UnwindContext<usize>,
 }
@@ -63,6 +68,10 @@ impl Unwinder {
         most: usize,
         out: &mut Vec<u64>,
     ) {
+        if self.owner.as_ptr() != Arc::as_ptr(&binaries.shared) {
+            self.owner = Arc::downgrade(&binaries.shared);
+            self.ways.clear();
+        }
         let abi = architecture.abi();
         let mut registers = Registers::default();
         for (number, perf_number) in (0..).zip(abi.perf_numbers) {

@@ -1,5 +1,7 @@
 //! Symbol names as their languages spell them.
 
+mod cpp;
+
 use std::fmt::{self, Write};
 
 /// A short name can stand for one that is exponentially longer.
@@ -9,9 +11,9 @@ const LONGEST: usize = 1 << 16;
 pub(crate) fn demangle(name: &[u8]) -> Option<Box<[u8]>> {
     let (name, suffix) = name.strip_suffix(b"@plt").map_or((name, ""), |name| (name, "@plt"));
     let mut text = match name {
-        [b'_', b'Z' | b'R' | b'G', ..] => {
+        [b'_', b'Z' | b'R', ..] => {
             let name = str::from_utf8(name).ok()?;
-            rust(name).or_else(|| cpp(name))?.into_bytes()
+            rust(name).or_else(|| cpp::demangle(name))?.into_bytes()
         }
         [b'c', b'a', b'm', b'l', b'A'..=b'Z', ..] => ocaml(&name[4..]),
         _ => return None,
@@ -36,13 +38,6 @@ fn rust(name: &str) -> Option<String> {
     Some(text.0)
 }
 
-fn cpp(name: &str) -> Option<String> {
-    let mut text = Bounded::default();
-    let symbol = cpp_demangle::Symbol::new(name).ok()?;
-    symbol.structured_demangle(&mut text, &cpp_demangle::DemangleOptions::new()).ok()?;
-    Some(text.0)
-}
-
 fn ocaml(mut name: &[u8]) -> Vec<u8> {
     let digit = |byte: &u8| u8::try_from(char::from(*byte).to_digit(16)?).ok();
     let mut text = Vec::new();
@@ -61,3 +56,6 @@ fn ocaml(mut name: &[u8]) -> Vec<u8> {
         text.push(byte);
     }
 }
+
+#[cfg(test)]
+mod tests;
