@@ -1,13 +1,11 @@
 //! Which mappings and binaries a recording's samples refer to.
 
 use rustc_hash::FxHashSet;
-use tracemill_model::{Block, ByteOrder, Fault, Source};
+use tracemill_model::{ByteOrder, Fault};
 use tracemill_symbols::BinaryId;
 
 use crate::payload::MAPPING_SIZE;
 use crate::{Bytes, Location, PerfData, Sample, Slot, Subject};
-
-const BLOCK_SIZE: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Hits {
@@ -23,21 +21,12 @@ pub struct Hits {
 impl Hits {
     /// Reads the whole recording, and tells `progress` how many more of its bytes that has taken.
     pub fn find(trace: &PerfData, progress: &dyn Fn(u64), fault: &mut dyn FnMut(Fault)) -> Self {
-        let (mut hits, mut block, mut cursor) =
-            (Self::default(), Block::default(), trace.cursor(0, 0));
-        let mut has_more = true;
-        while has_more {
-            block.clear();
-            has_more = cursor.read(&mut block, BLOCK_SIZE);
-            for stub in block.stubs.iter().filter(|stub| !stub.is_gap()) {
-                if let Subject::Samples(_) = trace.subject(stub.type_id) {
-                    let layout = trace.layout(stub.type_id);
-                    hits.add(Sample { layout, payload: stub.payload(&block.bytes) });
-                }
+        let mut hits = Self::default();
+        trace.for_each_event(progress, fault, |stub, sample| {
+            if let Subject::Samples(_) = trace.subject(stub.type_id) {
+                hits.add(sample);
             }
-            block.faults.drain(..).for_each(&mut *fault);
-            progress(block.stored_size);
-        }
+        });
         hits.has_hardware_trace = trace.tally().is_some_and(|it| it.hardware_trace_bytes > 0);
         hits.binaries.extend(hits.mappings.iter().map(|(binary, _)| binary).chain(&hits.unwound));
         hits

@@ -19,8 +19,8 @@ use crate::cursor::RecordCursor;
 use crate::machine::{KERNEL_NAME, Machine};
 use crate::tracing_data::TracingData;
 use crate::{
-    Description, Feed, Layout, Location, OpenError, Run, Sample, Subject, feature, record,
-    sample_bit, simpleperf,
+    Description, Feed, Layout, Location, OpenError, Sample, Subject, feature, record, sample_bit,
+    simpleperf,
 };
 
 /// In a folder, this file has the description, and each thread of the recorder wrote one more.
@@ -141,23 +141,6 @@ impl PerfData {
             header.order,
             if file == 0 { header.data.clone() } else { 0..input.size() },
         ))
-    }
-
-    /// Gives `visit` the runs and faults of all inputs, and `progress` the bytes that each took.
-    pub fn for_each_run<E>(
-        &self,
-        progress: &dyn Fn(u64),
-        mut visit: impl FnMut(&Input, Result<Run<'_>, Fault>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        for (input, mut feed) in self.inputs.iter().zip((0..).map_while(|file| self.feed(file))) {
-            let mut position = feed.position();
-            while let Some(run) = feed.next_run() {
-                visit(input, run)?;
-                progress(feed.position().saturating_sub(position));
-                position = feed.position();
-            }
-        }
-        Ok(())
     }
 
     /// One that has followed no record yet.

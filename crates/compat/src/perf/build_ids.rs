@@ -4,7 +4,6 @@ use std::io;
 use std::path::Path;
 
 use clap::ArgAction;
-use rustc_hash::FxHashSet;
 use tracemill_engine::Faults;
 use tracemill_model::{Source, Text};
 use tracemill_perf::{Hits, PerfData, feature};
@@ -62,14 +61,15 @@ pub(super) fn run(
     Ok(faults)
 }
 
-/// The table's entries, and then the other binaries in the order in which they were mapped.
+/// By path. Without `hits`, those of the recording's table.
 fn list<'a>(trace: &'a PerfData, hits: Option<&Hits>) -> Vec<(&'a [u8], Option<BuildId>)> {
-    let table = trace.description().build_ids.iter().map(|entry| (&*entry.path, Some(entry.id)));
-    let binaries = trace.binaries().iter();
-    let hit = binaries.filter(|(id, _)| hits.is_some_and(|hits| hits.has_binary(*id)));
-    let hit: Vec<_> = hit.map(|(_, it)| (&*it.origin().path, it.origin().build_id)).collect();
-    let candidates = || table.clone().chain(hit.iter().copied());
-    let mut unlisted: FxHashSet<_> =
-        if hits.is_some() { hit.iter().copied().collect() } else { candidates().collect() };
-    candidates().filter(|binary| unlisted.remove(binary)).collect()
+    let mut list: Vec<_> = match hits {
+        Some(hits) => (trace.binaries().iter().filter(|(id, _)| hits.has_binary(*id)))
+            .map(|(_, binary)| (&*binary.origin().path, binary.origin().build_id))
+            .collect(),
+        None => trace.description().build_ids.iter().map(|it| (&*it.path, Some(it.id))).collect(),
+    };
+    list.sort_by_cached_key(|(path, id)| (*path, id.map(|id| id.to_string())));
+    list.dedup();
+    list
 }
