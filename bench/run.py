@@ -21,16 +21,29 @@ RELEASE = Path(__file__).resolve().parent.parent / "target" / "release"
 TRACEMILL = str(RELEASE / "tracemill")
 MIB = 1 << 20
 
-# CPUs, events on each, and compression.
-GENERATED = [
-    (4, 1_000_000, "zstd"),
-    (4, 10_000_000, "zstd"),
-    (128, 312_500, "zstd"),
-    (1024, 39_000, "zstd"),
-    (1, 110_000_000, "none"),
-]
-# Streams, and events in each.
-GENERATED_CTF = [(4, 1_000_000), (4, 10_000_000), (1024, 39_000), (1, 40_000_000)]
+# For each format: CPUs, events on each, and further flags of `generate`.
+GENERATED = {
+    "dat": [
+        (4, 1_000_000, ""),
+        (4, 10_000_000, ""),
+        (128, 312_500, ""),
+        (1024, 39_000, ""),
+        (1, 110_000_000, "--compression=none"),
+    ],
+    "ctf": [(4, 1_000_000, ""), (4, 10_000_000, ""), (1024, 39_000, ""), (1, 40_000_000, "")],
+    "perf": [
+        (4, 600_000, "--compression=none"),
+        (4, 6_000_000, "--compression=none"),
+        (128, 190_000, "--compression=none --no-rounds"),
+        (128, 190_000, "--no-rounds"),
+    ],
+}
+# The tool that tracemill stands in for, and the words before the trace.
+STAND_INS = {
+    "dat": ("trace-cmd", ["report"]),
+    "ctf": ("babeltrace2", ["convert"]),
+    "perf": ("perf", ["script", "-f", "-i"]),
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,7 @@ class Cost:
 
 def measure(command: list[str]) -> Cost:
     start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     # The counts in /proc go when the child is reaped.
     os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
     seconds = time.perf_counter() - start
@@ -73,8 +86,9 @@ def size(trace: Path) -> int:
     return sum(file.stat().st_size for file in files if file.is_file())
 
 
-def is_ctf(trace: Path) -> bool:
-    return trace.is_dir() and not (trace / "trace.dat").exists()
+def format_of(trace: Path) -> str:
+    info = subprocess.check_output([TRACEMILL, "info", "--json", "--headers-only", trace])
+    return {"trace.dat": "dat", "CTF": "ctf", "perf.data": "perf"}[json.loads(info)["format"]]
 
 
 def share_read_for_window(trace: Path, first: int, last: int) -> float:
@@ -86,16 +100,17 @@ def share_read_for_window(trace: Path, first: int, last: int) -> float:
 
 def row(name: str, trace: Path, reference: list[str], rounds: int) -> dict[str, str]:
     info = json.loads(subprocess.check_output([TRACEMILL, "info", "--json", trace]))
-    tool, verb = ("babeltrace2", "convert") if is_ctf(trace) else ("trace-cmd", "report")
+    tool, words = STAND_INS[format_of(trace)]
+    verb = words[0]
     commands = {
-        verb: [TRACEMILL, "-j2", tool, verb],
-        "one thread": [TRACEMILL, "-j1", tool, verb],
+        verb: [TRACEMILL, "-j2", tool, *words],
+        "one thread": [TRACEMILL, "-j1", tool, *words],
         "text": [TRACEMILL, "-j2", "print"],
         "JSON": [TRACEMILL, "-j2", "print", "--format", "json"],
     }
     # The commands take turns, so that a slow spell of the machine falls on all alike.
     if reference:
-        commands[tool] = [*reference, verb]
+        commands[tool] = [*reference, *words]
     runs = [
         {label: measure([*command, str(trace)]) for label, command in commands.items()}
         for _ in range(rounds)
@@ -121,19 +136,16 @@ def row(name: str, trace: Path, reference: list[str], rounds: int) -> dict[str, 
     }
 
 
-def generated_traces(ctf: bool) -> Iterator[tuple[str, Path]]:
+def generated_traces(kind: str) -> Iterator[tuple[str, Path]]:
     """Each trace is deleted before the next is made."""
-    if ctf:
-        kinds = [(cpus, events, "--ctf") for cpus, events in GENERATED_CTF]
-    else:
-        kinds = [(cpus, events, f"--compression={name}") for cpus, events, name in GENERATED]
-    for cpus, events, kind in kinds:
+    for cpus, events, flags in GENERATED[kind]:
         with tempfile.TemporaryDirectory() as folder:
-            trace = Path(folder) / ("trace" if ctf else "trace.dat")
-            shape = [f"--cpus={cpus}", f"--events-per-cpu={events}", kind]
-            subprocess.run([RELEASE / "generate", trace, *shape], check=True)
+            trace = Path(folder) / "trace"
+            shape = [f"--cpus={cpus}", f"--events-per-cpu={events}", *flags.split()]
+            choice = [] if kind == "dat" else [f"--{kind}"]
+            subprocess.run([RELEASE / "generate", trace, *choice, *shape], check=True)
             os.sync()
-            yield f"generated, CPUs: {cpus}", trace
+            yield f"generated, CPUs: {cpus} {flags}".strip(), trace
 
 
 def print_table(rows: Iterable[dict[str, str]]) -> None:
@@ -149,18 +161,18 @@ def main() -> None:
     parser.add_argument(
         "traces", nargs="*", type=Path, help="default: generated ones, which need 5 GiB in $TMPDIR"
     )
-    parser.add_argument("--ctf", action="store_true", help="generate CTF traces, not trace.dat")
+    parser.add_argument("--format", choices=GENERATED, default="dat", help="of generated traces")
     parser.add_argument(
         "--reference",
         type=shlex.split,
         default=[],
-        help="the command that runs the real trace-cmd, or for CTF traces the real babeltrace2",
+        help="the command that runs the real trace-cmd, babeltrace2 or perf",
     )
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    if len({is_ctf(path) for path in options.traces}) > 1:
-        parser.error("the traces of one table must all be CTF, or all trace.dat")
-    traces = [(str(path), path) for path in options.traces] or generated_traces(options.ctf)
+    if len({format_of(path) for path in options.traces}) > 1:
+        parser.error("the traces of one table must have one format")
+    traces = [(str(path), path) for path in options.traces] or generated_traces(options.format)
     print_table(row(name, path, options.reference, options.rounds) for name, path in traces)
 
 
