@@ -19,6 +19,8 @@ pub(crate) struct Task {
     pub pid: i32,
     /// Ends with a NUL.
     pub name: [u8; 16],
+    /// The index of the whole name, if that is longer.
+    pub long_name: Option<u16>,
     pub is_named: bool,
     pub has_exited: bool,
 }
@@ -39,6 +41,8 @@ pub(crate) struct Machine<'a> {
     tasks: FxHashMap<i32, Task>,
     processes: FxHashMap<i32, Process>,
     exits: VecDeque<i32>,
+    /// simpleperf writes names that are longer than the kernel's can be.
+    long_names: Vec<Box<[u8]>>,
     kernel: Option<Mapping>,
     /// Modules and BPF programs. Old recorders made the kernel's mapping cover them.
     modules: Space,
@@ -64,6 +68,7 @@ impl<'a> Machine<'a> {
             tasks: FxHashMap::default(),
             processes: FxHashMap::default(),
             exits: VecDeque::new(),
+            long_names: Vec::new(),
             kernel: None,
             modules: Space::default(),
             modules_start: u64::MAX,
@@ -155,7 +160,21 @@ impl<'a> Machine<'a> {
     fn name(&mut self, pid: i32, tid: i32, text: &[u8]) {
         let (mut name, len) = ([0; 16], text.len().min(15));
         name[..len].copy_from_slice(&text[..len]);
-        self.add(tid, Task { pid, name, is_named: true, has_exited: false });
+        let long_name = u16::try_from(self.long_names.len()).ok().filter(|_| text.len() > len);
+        if long_name.is_some() {
+            self.long_names.push(text[..text.len().min(u8::MAX.into())].into());
+        }
+        self.add(tid, Task { pid, name, long_name, is_named: true, has_exited: false });
+    }
+
+    /// A payload ends with its task's long name, and then that name's length.
+    #[inline(always)]
+    pub fn end_payload(&self, task: &Task, out: &mut Vec<u8>) {
+        if let Some(name) = task.long_name.and_then(|index| self.long_names.get(usize::from(index)))
+        {
+            out.extend_from_slice(name);
+            out.push(name.len().to_le_bytes()[0]);
+        }
     }
 
     fn exit(&mut self, tid: i32) {
@@ -224,7 +243,8 @@ impl<'a> Machine<'a> {
             self.kernel =
                 Some(Mapping { start: mmap.start, end, shift: 0, binary, is_executable: true });
             self.kernel_binary.get_or_init(|| binary);
-        } else if matches!(mmap.path, [b'/' | b'[', ..]) {
+        } else if matches!(mmap.path, [b'/' | b'[', ..]) && mmap.start != 0 {
+            // A module starts at 0 if the kernel has hidden its address.
             let name = module_name(mmap.path);
             let entry =
                 of_kernel().find(|entry| name.is_some() && module_name(&entry.path) == name);

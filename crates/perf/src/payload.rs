@@ -16,6 +16,7 @@ pub(crate) const PID: usize = 16;
 pub(crate) const TID: usize = 20;
 pub(crate) const CPU: usize = 24;
 pub(crate) const MISC: usize = 28;
+/// 1 if the task has a name, and 2 if that is long and ends the payload.
 pub(crate) const IS_NAMED: usize = 30;
 pub(crate) const HAS_EXITED: usize = 31;
 pub(crate) const PERIOD: usize = 32;
@@ -140,7 +141,7 @@ impl<'a> Writer<'a> {
         put(TID, &head.id.tid.to_le_bytes());
         put(CPU, &head.id.cpu.to_le_bytes());
         put(MISC, &head.misc.to_le_bytes());
-        put(IS_NAMED, &[head.task.is_named.into()]);
+        put(IS_NAMED, &[u8::from(head.task.is_named) + u8::from(head.task.long_name.is_some())]);
         put(HAS_EXITED, &[head.task.has_exited.into()]);
         put(PERIOD, &head.period.to_le_bytes());
         put(IP, &head.ip.to_bytes());

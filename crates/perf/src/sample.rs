@@ -70,10 +70,14 @@ impl<'a> Sample<'a> {
     /// The task's name at the time. For a record that is about a task, it is that task's.
     #[inline(always)]
     pub fn comm(&self) -> Option<&'a [u8]> {
-        self.at(payload::COMM)
-            .take(16)
-            .map(until_nul)
-            .filter(|_| self.payload.get(payload::IS_NAMED) == Some(&1))
+        match self.payload.get(payload::IS_NAMED)? {
+            0 => None,
+            1 => self.at(payload::COMM).take(16).map(until_nul),
+            _ => {
+                let (len, rest) = self.payload.split_last()?;
+                rest.get(rest.len().checked_sub((*len).into())?..)
+            }
+        }
     }
 
     /// Whether that task's exit was recorded before.
