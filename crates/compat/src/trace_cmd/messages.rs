@@ -89,6 +89,10 @@ impl Message {
         Self(reworded.unwrap_or_else(|| by_print_format(format, kernel)))
     }
 
+    pub fn without_plugins(format: &Format, kernel: &Arc<Kernel>) -> Self {
+        Self(by_print_format(format, kernel))
+    }
+
     /// Returns `None` if the event is too short.
     #[inline(always)]
     pub fn write(&self, payload: &[u8], scratch: &mut Scratch, out: &mut Text) -> Option<()> {

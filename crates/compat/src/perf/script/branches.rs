@@ -8,8 +8,21 @@ use super::fields::{self as field, Fields};
 use super::places::as_known;
 
 const KINDS: [&str; 15] = [
-    "", "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL",
-    "COND_RET", "ERET", "IRQ", "SERROR", "NO_TX",
+    "",
+    "COND",
+    "UNCOND",
+    "IND",
+    "CALL",
+    "IND_CALL",
+    "RET",
+    "SYSCALL",
+    "SYSRET",
+    "COND_CALL",
+    "COND_RET",
+    "ERET",
+    "IRQ",
+    "SERROR",
+    "NO_TX",
 ];
 const LATER_KINDS: [&str; 8] =
     ["FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1", "ARCH_2", "ARCH_3", "ARCH_4", "ARCH_5"];
@@ -64,7 +77,10 @@ mod tests {
         for (flags, expected) in [
             (0, "-/-/-/0//- "),
             (2 | 17 << 4 | 6 << 20, "P/-/-/17/RET/- "),
-            (1 | 12 | 15 << 20 | 1 << 24 | 1 << 26 | 1 << 33, "MN/X/A/0/FAULT_DATA/SPEC_WRONG_PATH "),
+            (
+                1 | 12 | 15 << 20 | 1 << 24 | 1 << 26 | 1 << 33,
+                "MN/X/A/0/FAULT_DATA/SPEC_WRONG_PATH ",
+            ),
         ] {
             let mut out = Text::default();
             write_flags(flags, &mut out);

@@ -48,10 +48,16 @@ pub(super) fn write(value: u64, out: &mut Text) {
     let start = out.len();
     out.hex(value);
     out.align_right(start, 16);
-    put(&[" |OP ", OPERATIONS.get(bits(0, 5).trailing_zeros() as usize).unwrap_or(&"No"), "|LVL "], out);
+    put(
+        &[" |OP ", OPERATIONS.get(bits(0, 5).trailing_zeros() as usize).unwrap_or(&"No"), "|LVL "],
+        out,
+    );
     let outcome = [" ", " hit", " miss", " hit"][bits(6, 2)];
     if let Some(level) = LEVELS.get(bits(33, 4).wrapping_sub(1)) {
-        put(&[["", "Remote "][bits(37, 1)], HOPS.get(bits(43, 3)).unwrap_or(&""), level, outcome], out);
+        put(
+            &[["", "Remote "][bits(37, 1)], HOPS.get(bits(43, 3)).unwrap_or(&""), level, outcome],
+            out,
+        );
     } else {
         write_any(bits(8, 11), &LEVEL_BITS, out);
         put(&[if bits(8, 11) == 0 { "" } else { outcome }], out);

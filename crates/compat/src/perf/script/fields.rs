@@ -211,10 +211,12 @@ fn named(name: &str, is_removed: bool) -> Result<Fields, String> {
 
 impl Request {
     fn change(&mut self, field: Fields, removes: bool, is_for_all: bool) {
-        let set = |fields: Fields, is_in| if is_in { fields.with(field) } else { fields.without(field) };
+        let set =
+            |fields: Fields, is_in| if is_in { fields.with(field) } else { fields.without(field) };
         self.fields = set(self.fields, !removes);
         if is_for_all {
-            (self.required, self.removed) = (set(self.required, !removes), set(self.removed, removes));
+            (self.required, self.removed) =
+                (set(self.required, !removes), set(self.removed, removes));
         }
         // To perf, `flags` is no field, so it leaves a tracepoint's call chain shown.
         self.is_changed |= field != FLAGS;

@@ -76,9 +76,9 @@ pub struct Flags {
     /// End a call chain at these functions
     #[arg(long, value_name = "LIST")]
     pub(super) stop_bt: Option<List<String>>,
-    /// Show inlined functions in call chains, which is the default
+    /// Show inlined functions in call chains, even those that perf misses
     #[arg(long)]
-    inline: bool,
+    pub(super) inline: bool,
     /// Leave inlined functions out
     #[arg(long, overrides_with = "inline")]
     pub(super) no_inline: bool,

@@ -52,7 +52,7 @@ impl<'a> Head<'a> {
         let (fields, flags) = (start.fields, self.script.flags);
         if fields.has(field::COMM) {
             match self.script.comm(sample) {
-                Some(comm) if !flags.narrow => {
+                Some(comm) if !flags.narrow && comm.len() <= 16 => {
                     out.room().spaces(if start.pads_comm { 16 - comm.len() } else { 0 });
                     out.extend(comm);
                 }

@@ -66,7 +66,12 @@ struct Columns<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(script: &'a Script<'a>, head: Head<'a>, timeline: &'a Timeline, is_terminal: bool) -> Self {
+    pub fn new(
+        script: &'a Script<'a>,
+        head: Head<'a>,
+        timeline: &'a Timeline,
+        is_terminal: bool,
+    ) -> Self {
         let machine = script.trace.description().text(feature::ARCH).unwrap_or_default();
         Self {
             script,
@@ -129,7 +134,8 @@ impl<'a> Lines<'a> {
         scratch: &mut Scratch,
         out: &mut Text,
     ) {
-        let (sample, fields) = (Sample { layout: columns.layout, payload: event.payload }, columns.fields);
+        let (sample, fields) =
+            (Sample { layout: columns.layout, payload: event.payload }, columns.fields);
         let start = Start {
             fields,
             pads_comm: !columns.has_chain,
@@ -148,8 +154,12 @@ impl<'a> Lines<'a> {
             return self.write_branch(sample, columns, cache, out);
         }
         if fields.has(field::TRACE) {
-            let (start, message) = (out.len(), columns.message.as_ref());
-            if message.and_then(|it| it.write(sample.data(), scratch, out)).is_none() {
+            let start = out.len();
+            let written = match &columns.message {
+                Some(message) if !note.skips_plugin => message.write(sample.data(), scratch, out),
+                _ => self.write_without_plugins(sample, scratch, out),
+            };
+            if written.is_none() {
                 // The native message has the bytes, or says what the event lacks.
                 out.truncate(start);
                 self.timeline.event_type(event.type_id).message.write(event.payload, scratch, out);
@@ -164,6 +174,18 @@ impl<'a> Lines<'a> {
         if fields.has(AFTER_IP) {
             self.write_after_ip(sample, columns, out);
         }
+    }
+
+    #[cold]
+    fn write_without_plugins(
+        &self,
+        sample: Sample<'_>,
+        scratch: &mut Scratch,
+        out: &mut Text,
+    ) -> Option<()> {
+        let trace = self.script.trace;
+        let message = Message::without_plugins(&trace.format(sample.attr_index())?, trace.kernel());
+        message.write(sample.data(), scratch, out)
     }
 
     #[inline(never)]
@@ -201,7 +223,13 @@ impl<'a> Lines<'a> {
     }
 
     #[inline(never)]
-    fn write_branch(&self, sample: Sample<'_>, columns: &Columns<'_>, cache: &mut FrameCache, out: &mut Text) {
+    fn write_branch(
+        &self,
+        sample: Sample<'_>,
+        columns: &Columns<'_>,
+        cache: &mut FrameCache,
+        out: &mut Text,
+    ) {
         let Columns { fields, has_chain, .. } = *columns;
         if fields.has(field::IP) {
             let own = if has_chain { fields } else { fields.without(field::SRCLINE) };
@@ -226,7 +254,13 @@ impl<'a> Lines<'a> {
     }
 
     #[inline(never)]
-    fn write_before_ip(&self, sample: Sample<'_>, note: &Note, columns: &Columns<'_>, out: &mut Text) {
+    fn write_before_ip(
+        &self,
+        sample: Sample<'_>,
+        note: &Note,
+        columns: &Columns<'_>,
+        out: &mut Text,
+    ) {
         let fields = columns.fields;
         if fields.has(field::ADDR) {
             self.write_data_address(sample, columns, out);
@@ -242,7 +276,9 @@ impl<'a> Lines<'a> {
             }
             weight => [weight, 0, 0],
         };
-        for (field, weight) in [field::WEIGHT, field::INS_LAT, field::RETIRE_LAT].into_iter().zip(weights) {
+        for (field, weight) in
+            [field::WEIGHT, field::INS_LAT, field::RETIRE_LAT].into_iter().zip(weights)
+        {
             if fields.has(field) {
                 out.room().decimal_right(weight, 16);
             }
@@ -278,9 +314,10 @@ impl<'a> Lines<'a> {
         if fields.has(field::PHYS_ADDR) {
             write_address(number(Slot::PhysicalAddress), &mut out.room());
         }
-        for (field, slot) in
-            [(field::DATA_PAGE_SIZE, Slot::DataPageSize), (field::CODE_PAGE_SIZE, Slot::CodePageSize)]
-        {
+        for (field, slot) in [
+            (field::DATA_PAGE_SIZE, Slot::DataPageSize),
+            (field::CODE_PAGE_SIZE, Slot::CodePageSize),
+        ] {
             if fields.has(field) {
                 data_source::write_page_size(number(slot), out);
             }

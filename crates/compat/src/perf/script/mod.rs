@@ -5,9 +5,11 @@ mod branches;
 mod columns;
 mod data_source;
 mod fields;
+mod first_lookups;
 mod flags;
 mod frame_cache;
 mod head;
+mod hidden_modules;
 mod line;
 mod places;
 mod registers;
@@ -26,13 +28,14 @@ use tracemill_perf::{Attr, PerfData, Sample, feature};
 use tracemill_symbols::Search;
 
 use self::fields::{Class, Request};
+use self::first_lookups::FirstLookups;
 use self::head::Head;
 use self::line::Lines;
 use self::places::Places;
 use self::selection::Selection;
 use self::sequence::{Cgroups, Sequence};
-use super::Error;
 use super::names::event_names;
+use super::{Error, header};
 use crate::Console;
 
 /// What all parts of one run know.
@@ -86,6 +89,7 @@ pub(super) fn run(
     let trace = Arc::new(flags.input.open(search.clone())?);
     if flags.header || flags.header_only {
         let mut text = Text::default();
+        header::write(&trace, flags.input.path(), &mut text);
         if console.is_terminal {
             text.make_printable(0, b"\n");
         }
@@ -108,7 +112,8 @@ pub(super) fn run(
         forgets_tasks: !description.features.contains_key(&feature::AUXTRACE),
     };
     let timeline = Timeline::new(vec![trace.clone()]);
-    let mut sequence = Sequence::new(&script, Selection::new(&script)?, &timeline);
+    let first_lookups = FirstLookups::new(&trace, search.symfs.as_deref());
+    let mut sequence = Sequence::new(&script, Selection::new(&script)?, first_lookups, &timeline);
     let lines = Lines::new(&script, Head::new(&script)?, &timeline, console.is_terminal);
     let Console { threads, progress, start, warn, .. } = *console;
     start(timeline.streams().map(|stream| stream.size).sum());

@@ -8,12 +8,15 @@ use rustc_hash::FxHashSet;
 use tracemill_model::Text;
 use tracemill_perf::record::misc;
 use tracemill_perf::{Location, PerfData};
-use tracemill_symbols::{Binaries, Binary, Frame, Kind, Unresolved};
+use tracemill_symbols::{Binaries, Binary, BinaryId, Frame, Kind, Unresolved};
 
 use super::Flags;
 use super::fields::{self as field, Fields};
+use super::hidden_modules::module_for_kernel;
 
 const UNKNOWN: &[u8] = b"[unknown]";
+/// perf finds no debug information below this address, which is all of a small program or library.
+const LOWEST_WITH_SOURCE: u64 = 0x10000;
 
 pub(super) struct Places<'a> {
     binaries: &'a Binaries,
@@ -21,6 +24,7 @@ pub(super) struct Places<'a> {
     vmlinux: Option<PathBuf>,
     /// The paths that have a build-id in the recording's list.
     listed: FxHashSet<&'a [u8]>,
+    module_for_kernel: Option<BinaryId>,
 }
 
 /// What perf knows of a location, if it has forgotten the process's mappings.
@@ -33,6 +37,12 @@ pub(super) fn as_known(location: Location, has_forgotten: bool) -> Location {
     }
 }
 
+/// The address that `objdump` shows. Only a program that cannot be moved is mapped so low.
+fn linked_address(binary: &Binary, location: Location) -> u64 {
+    let is_fixed = location.address.wrapping_sub(location.place) <= 1 << 28;
+    if is_fixed && binary.origin().kind == Kind::File { location.address } else { location.place }
+}
+
 fn base_name(path: &[u8]) -> &[u8] {
     path.rsplit(|byte| *byte == b'/').next().unwrap_or(path)
 }
@@ -42,6 +52,9 @@ pub(super) fn short_name(binary: &Binary) -> Cow<'_, [u8]> {
     let origin = binary.origin();
     match origin.kind {
         Kind::Module { .. } => module_name(base_name(&origin.path)),
+        Kind::Kernel { .. } if origin.path.windows(7).any(|part| part == b"vmlinux") => {
+            b"[kernel.vmlinux]".into()
+        }
         _ => base_name(&origin.path).into(),
     }
 }
@@ -59,14 +72,27 @@ fn module_name(file: &[u8]) -> Cow<'_, [u8]> {
 
 impl<'a> Places<'a> {
     pub fn new(trace: &'a PerfData, flags: &'a Flags, vmlinux: Option<PathBuf>) -> Self {
-        let listed = trace.description().build_ids.iter().map(|entry| &*entry.path).collect();
-        Self { binaries: trace.binaries(), flags, vmlinux, listed }
+        // In a pipe, a build-id comes after the mapping that has named the module.
+        let description = trace.description();
+        let entries = description.build_ids.iter().filter(|_| !description.header.is_pipe);
+        let listed = entries.map(|entry| &*entry.path).collect();
+        Self {
+            binaries: trace.binaries(),
+            flags,
+            vmlinux,
+            listed,
+            module_for_kernel: module_for_kernel(trace),
+        }
     }
 
     /// Past the end of its mapping, the kernel reaches as far as its symbols do.
     pub fn binary(&self, location: Location) -> Option<&'a Binary> {
         let binary = self.binaries.get(location.binary?)?;
-        (location.is_mapped || binary.symbol(location.place).is_ok()).then_some(binary)
+        let has_symbol = || binary.symbol(location.place).is_ok();
+        match (self.module_for_kernel, &binary.origin().kind) {
+            (Some(module), Kind::Kernel { .. }) if !has_symbol() => self.binaries.get(module),
+            _ => (location.is_mapped || has_symbol()).then_some(binary),
+        }
     }
 
     pub fn long_name<'b>(&'b self, binary: &'b Binary) -> &'b [u8] {
@@ -95,7 +121,9 @@ impl<'a> Places<'a> {
                 let origin = binary.origin();
                 let has_offset = fields.has(field::DSOFF) && self.is_file(binary, location);
                 match origin.kind {
-                    _ if self.flags.show_kernel_path || has_offset => out.extend(self.long_name(binary)),
+                    _ if self.flags.show_kernel_path || has_offset => {
+                        out.extend(self.long_name(binary))
+                    }
                     Kind::Module { .. } if !self.listed.contains(&*origin.path) => {
                         out.extend(&short_name(binary));
                     }
@@ -113,7 +141,8 @@ impl<'a> Places<'a> {
 
     /// perf takes a binary for a file until it has found its symbols in a list.
     fn is_file(&self, binary: &Binary, location: Location) -> bool {
-        let lacks_list = || binary.symbol(location.place).is_err_and(|why| why != Unresolved::NoSymbolThere);
+        let lacks_list =
+            || binary.symbol(location.place).is_err_and(|why| why != Unresolved::NoSymbolThere);
         match binary.origin().kind {
             Kind::File | Kind::Vdso | Kind::Anonymous => true,
             Kind::Kernel { .. } => self.vmlinux.is_some() || lacks_list(),
@@ -142,7 +171,7 @@ impl<'a> Places<'a> {
                 out.extend(b"\n  ");
                 out.extend(&short_name(binary));
                 out.push(b'[');
-                out.hex(location.place);
+                out.hex(linked_address(binary, location));
                 out.push(b']');
             }
         }
@@ -159,6 +188,11 @@ impl<'a> Places<'a> {
         out.decimal(frame.line.into());
     }
 
+    fn shows_inlined(&self, binary: &Binary, location: Location) -> bool {
+        !self.flags.no_inline
+            && (self.flags.inline || linked_address(binary, location) >= LOWEST_WITH_SOURCE)
+    }
+
     /// Writes what follows the address on each line of a call chain's frame, and calls `end_line`
     /// after each. Returns whether the chain stops here.
     pub fn write_frame(
@@ -169,9 +203,12 @@ impl<'a> Places<'a> {
         mut end_line: impl FnMut(&mut Text),
     ) -> bool {
         let stops_at = |name| self.flags.stop_bt.as_ref().is_some_and(|list| list.has(name));
-        let found = self.binary(location).and_then(|it| Some((it, it.symbol(location.place).ok()?)));
+        let found =
+            self.binary(location).and_then(|it| Some((it, it.symbol(location.place).ok()?)));
         let sources = match found {
-            Some((binary, _)) if !self.flags.no_inline => binary.source(location.place),
+            Some((binary, _)) if self.shows_inlined(binary, location) => {
+                binary.source(location.place)
+            }
             _ => &[],
         };
         let (real, inlined) = sources.split_last().unzip();

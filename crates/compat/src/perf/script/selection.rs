@@ -21,7 +21,9 @@ impl<'a> Selection<'a> {
     pub fn new(script: &'a Script<'a>) -> Result<Self, String> {
         let (flags, description) = (script.flags, script.trace.description());
         let attrs = description.attrs.iter();
-        if flags.cpu.is_some() && !attrs.filter(|it| !is_dummy(it)).any(|it| it.has(sample_bit::CPU)) {
+        if flags.cpu.is_some()
+            && !attrs.filter(|it| !is_dummy(it)).any(|it| it.has(sample_bit::CPU))
+        {
             return Err("--cpu: the samples do not name their CPU; record with --sample-cpu".into());
         }
         let span = description.feature(SAMPLE_TIME).and_then(|mut it| Some([it.u64()?, it.u64()?]));
@@ -36,7 +38,12 @@ impl<'a> Selection<'a> {
                 && flags.tid.is_none()
                 && names.iter().all(|list| list.is_none()),
             times: times.transpose()?,
-            addresses: flags.functions.iter().flat_map(|list| &list.0).filter_map(address).collect(),
+            addresses: flags
+                .functions
+                .iter()
+                .flat_map(|list| &list.0)
+                .filter_map(address)
+                .collect(),
         })
     }
 

@@ -9,6 +9,7 @@ use tracemill_perf::record::{self, Record};
 use tracemill_perf::{Attr, Layout, Sample, Slot, Subject, attr_flag};
 
 use super::fields::{self as field, Fields};
+use super::first_lookups::FirstLookups;
 use super::selection::Selection;
 use super::{Script, data_source};
 
@@ -19,6 +20,7 @@ pub(super) struct Note {
     pub data_source_width: u8,
     /// Whether the sample's cgroup has been named by now.
     pub has_cgroup: bool,
+    pub skips_plugin: bool,
 }
 
 /// Paths by id. The first stays, so that a line does not depend on when it is rendered.
@@ -43,6 +45,7 @@ impl Cgroups {
 pub(super) struct Sequence<'a> {
     script: &'a Script<'a>,
     selection: Selection<'a>,
+    first_lookups: Option<FirstLookups<'a>>,
     /// For each type of event; for one of samples, with its columns.
     types: Vec<(Subject, &'a Layout, Fields)>,
     /// The time that the next is shown relative to, or zero.
@@ -53,7 +56,12 @@ pub(super) struct Sequence<'a> {
 }
 
 impl<'a> Sequence<'a> {
-    pub fn new(script: &'a Script<'a>, selection: Selection<'a>, timeline: &Timeline) -> Self {
+    pub fn new(
+        script: &'a Script<'a>,
+        selection: Selection<'a>,
+        first_lookups: Option<FirstLookups<'a>>,
+        timeline: &Timeline,
+    ) -> Self {
         let trace = script.trace;
         let types = timeline.type_ids().map(|id| {
             let attr = trace.description().attrs.get(id.index());
@@ -61,7 +69,16 @@ impl<'a> Sequence<'a> {
             (trace.subject(id), trace.layout(id), fields.unwrap_or_default())
         });
         let (origin, data_source_width, scratch, lost) = Default::default();
-        Self { script, selection, types: types.collect(), origin, data_source_width, scratch, lost }
+        Self {
+            script,
+            selection,
+            first_lookups,
+            types: types.collect(),
+            origin,
+            data_source_width,
+            scratch,
+            lost,
+        }
     }
 
     #[inline(always)]
@@ -133,6 +150,10 @@ impl Sequencer for Sequence<'_> {
             let mut note = Note { time: self.shown_time(event.time, fields), ..Note::default() };
             if fields.has(field::DATA_SRC.with(field::CGROUP)) {
                 self.note_rare_columns(sample, fields, &mut note);
+            }
+            if let Some(lookups) = &mut self.first_lookups {
+                let shows_chain = fields.has(field::IP) && !self.script.flags.hide_call_graph;
+                note.skips_plugin = lookups.fails(event.type_id.index(), sample, shows_chain);
             }
             queue.push(event, note);
         }

@@ -37,7 +37,13 @@ pub(super) fn write(record: &Record<'_>, out: &mut Text) -> Option<()> {
             out.extend(until_nul(body.rest));
         }
         record::BPF_EVENT => {
-            write!(out, "BPF_EVENT type {}, flags {}, id {}", body.u16()?, body.u16()?, body.u32()?);
+            write!(
+                out,
+                "BPF_EVENT type {}, flags {}, id {}",
+                body.u16()?,
+                body.u16()?,
+                body.u32()?
+            );
         }
         _ => {}
     }

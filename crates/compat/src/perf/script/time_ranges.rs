@@ -5,7 +5,11 @@ use std::ops::RangeInclusive;
 pub(super) type Ranges = Vec<RangeInclusive<u64>>;
 
 /// `span` has the times of the first sample and the last, if the recording says them.
-pub(super) fn parse(text: &str, span: Option<[u64; 2]>, is_relative: bool) -> Result<Ranges, String> {
+pub(super) fn parse(
+    text: &str,
+    span: Option<[u64; 2]>,
+    is_relative: bool,
+) -> Result<Ranges, String> {
     let span = || {
         span.filter(|[first, last]| first <= last && *last != 0).ok_or_else(|| {
             format!(
@@ -19,7 +23,8 @@ pub(super) fn parse(text: &str, span: Option<[u64; 2]>, is_relative: bool) -> Re
         text.split(',').map(|part| share(part, span)).collect()
     } else {
         let origin = if is_relative { span()?[0] } else { 0 };
-        let ranges: Option<Ranges> = text.split_whitespace().map(|it| between(it, origin)).collect();
+        let ranges: Option<Ranges> =
+            text.split_whitespace().map(|it| between(it, origin)).collect();
         ranges.filter(|all| !all.is_empty() && all.is_sorted_by(|a, b| a.end() < b.start()))
     };
     ranges.ok_or_else(|| {
@@ -71,7 +76,10 @@ mod tests {
 
     #[test]
     fn seconds_may_leave_an_end_open() {
-        assert_eq!(parse(",1.5 2,", None, false), Ok(vec![0..=1_500_000_000, 2_000_000_000..=u64::MAX]));
+        assert_eq!(
+            parse(",1.5 2,", None, false),
+            Ok(vec![0..=1_500_000_000, 2_000_000_000..=u64::MAX])
+        );
         assert_eq!(parse("0.0000001,", SPAN, true), Ok(vec![1100..=u64::MAX]));
     }
 
@@ -83,7 +91,8 @@ mod tests {
 
     #[test]
     fn refuses_what_is_no_range() {
-        for text in ["", "1", "2,1", "1,3 2,4", "1.0000000001,", "x,", "10%/0", "10%/11", "5%-101%"] {
+        for text in ["", "1", "2,1", "1,3 2,4", "1.0000000001,", "x,", "10%/0", "10%/11", "5%-101%"]
+        {
             assert!(parse(text, SPAN, false).is_err(), "{text}");
         }
         assert!(parse("10%", None, false).unwrap_err().contains("--timestamp-boundary"));
