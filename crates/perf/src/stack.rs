@@ -15,7 +15,8 @@ const DEEPEST: usize = 4096;
 const ABI_64: u64 = 2;
 
 thread_local! {
-    static UNWINDER: RefCell<(Unwinder, Vec<u64>)> = RefCell::default();
+    /// One that stops where perf does, one that is thorough, and room for their results.
+    static UNWINDERS: RefCell<([Unwinder; 2], Vec<u64>)> = RefCell::new(([Unwinder::default(), Unwinder::thorough()], Vec::new()));
 }
 
 #[derive(Clone)]
@@ -28,7 +29,13 @@ pub(crate) struct SampleStack {
 
 impl SampleStack {
     /// Gives up to `most` frames to `visit`, innermost first.
-    pub fn unwind(&self, sample: Sample<'_>, most: usize, visit: &mut dyn FnMut(Location)) {
+    pub fn unwind(
+        &self,
+        sample: Sample<'_>,
+        most: usize,
+        is_thorough: bool,
+        visit: &mut dyn FnMut(Location),
+    ) {
         let (stack, registers) =
             (sample.list(Slot::UserStack).rest, sample.list(Slot::UserRegisters));
         let Some(architecture) = self
@@ -49,9 +56,9 @@ impl SampleStack {
             let (end, shift, binary) = (mapping.u64()?, mapping.u64()?, BinaryId(mapping.u32()?));
             (address < end).then_some((binary, address.wrapping_add(shift)))
         };
-        UNWINDER.with_borrow_mut(|(unwinder, addresses)| {
+        UNWINDERS.with_borrow_mut(|(unwinders, addresses)| {
             addresses.clear();
-            unwinder.unwind(
+            unwinders[usize::from(is_thorough)].unwind(
                 &self.binaries,
                 architecture,
                 &register,
@@ -117,7 +124,7 @@ impl Stack for SampleStack {
         for location in sample.frames() {
             self.expand(location, mode.replace(location.mode) == Some(location.mode), visit);
         }
-        self.unwind(sample, DEEPEST, &mut |location| {
+        self.unwind(sample, DEEPEST, true, &mut |location| {
             mode = Some(location.mode);
             self.expand(location, false, visit);
         });

@@ -165,10 +165,10 @@ impl PerfData {
         self.catalog.format(attr_index)
     }
 
-    /// Gives `visit` up to `most` frames of a sample's user stack, innermost first.
+    /// Gives `visit` up to `most` frames of a sample's user stack, innermost first, as far as perf would.
     pub fn unwind(&self, sample: Sample<'_>, most: usize, visit: &mut dyn FnMut(Location)) {
         if let Some(stack) = self.catalog.stacks.get(sample.attr_index()) {
-            stack.unwind(sample, most, visit);
+            stack.unwind(sample, most, false, visit);
         }
     }
 
