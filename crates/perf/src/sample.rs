@@ -80,6 +80,13 @@ impl<'a> Sample<'a> {
         }
     }
 
+    /// The same with NULs after it, if it is as short as the kernel's names are.
+    #[inline(always)]
+    pub fn padded_comm(&self) -> Option<&'a [u8; 16]> {
+        let is_short = self.payload.get(payload::IS_NAMED) == Some(&1);
+        self.payload.get(payload::COMM..)?.first_chunk().filter(|_| is_short)
+    }
+
     /// Whether that task's exit was recorded before.
     #[inline(always)]
     pub fn has_exited(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::binaries::Shared;
-use crate::elf::{Elf, symbols};
+use crate::elf::{Elf, Layout, symbols};
 use crate::files::{self, path_of};
 use crate::kernel::{self, Vmlinux};
 use crate::search::Candidates;
@@ -18,6 +18,7 @@ pub struct Binary {
     table: OnceLock<Result<Table, Unresolved>>,
     sources: OnceLock<Option<Box<Sources>>>,
     call_frames: OnceLock<Option<Box<CallFrames>>>,
+    layout: OnceLock<Option<Layout>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,8 +58,8 @@ impl Unresolved {
 
 impl Binary {
     pub(crate) fn new(origin: Origin, shared: Arc<Shared>) -> Self {
-        let (table, sources, call_frames) = Default::default();
-        Self { origin, shared, table, sources, call_frames }
+        let (table, sources, call_frames, layout) = Default::default();
+        Self { origin, shared, table, sources, call_frames, layout }
     }
 
     pub fn origin(&self) -> &Origin {
@@ -79,6 +80,15 @@ impl Binary {
             Some(sources) => sources.at(place, || Some(self.symbol(place).ok()?.name)),
             None => &[],
         }
+    }
+
+    /// The address that the linker gave a place in a program or library, as `objdump` shows it.
+    pub fn linked_address(&self, place: u64) -> Option<u64> {
+        let load = || {
+            let is_mapped_file = matches!(self.origin.kind, Kind::File | Kind::Vdso);
+            Some(is_mapped_file.then(|| self.candidates())?.program().ok()?.layout())
+        };
+        self.layout.get_or_init(load).as_ref()?.address_of(place)
     }
 
     /// `None` if there is no file.

@@ -37,8 +37,10 @@ pub(super) fn write(script: &Script<'_>, sample: Sample<'_>, fields: Fields, out
         for end in [branch.from, branch.to].map(|end| as_known(end, has_forgotten)) {
             if has_symbols {
                 script.places.write_symbol(end, true, out);
+            } else if fields.has(field::BRSTACK) {
+                out.prefixed_hex(end.address);
             } else {
-                out.prefixed_hex(if fields.has(field::BRSTACK) { end.address } else { end.place });
+                out.prefixed_hex(script.places.offset_in_binary(end));
             }
             script.places.write_binary(end, fields, out);
             out.push(b'/');

@@ -68,7 +68,7 @@ impl Fields {
     }
 
     #[inline(always)]
-    pub fn bits(self) -> u32 {
+    pub const fn bits(self) -> u32 {
         self.0
     }
 

@@ -7,20 +7,19 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustc_hash::FxHashSet;
 use tracemill_model::IntField;
 use tracemill_perf::{PerfData, Sample};
 use tracemill_symbols::{BinaryId, Kind};
 
-/// Beyond this, the call sites that were met are forgotten, which costs only time.
-const MOST_SITES: usize = 1 << 16;
+/// A call site that is forgotten costs only time.
+const KNOWN_SITES: usize = 4096;
 
 pub(super) struct FirstLookups<'a> {
     trace: &'a PerfData,
     root: &'a Path,
     /// For each attribute.
     call_sites: Vec<Option<IntField>>,
-    known_sites: FxHashSet<u64>,
+    known_sites: Box<[u64; KNOWN_SITES]>,
     /// By binary.
     are_loaded: Vec<bool>,
 }
@@ -37,7 +36,7 @@ impl<'a> FirstLookups<'a> {
             trace,
             root: symfs.unwrap_or(Path::new("/")),
             call_sites,
-            known_sites: FxHashSet::default(),
+            known_sites: Box::new([0; KNOWN_SITES]),
             are_loaded: Vec::new(),
         })
     }
@@ -47,7 +46,10 @@ impl<'a> FirstLookups<'a> {
     pub fn fails(&mut self, index: usize, sample: Sample<'_>, shows_chain: bool) -> bool {
         self.load(sample.ip().binary);
         let site = self.call_sites[index].and_then(|field| field.read(sample.data()));
-        let fails = site.is_some_and(|site| !self.known_sites.contains(&site) && self.add(site));
+        let fails = site.is_some_and(|site| {
+            let slot = usize::try_from(site % KNOWN_SITES as u64).unwrap_or(0);
+            std::mem::replace(&mut self.known_sites[slot], site) != site && self.fails_at(site)
+        });
         if shows_chain {
             sample.frames().for_each(|frame| _ = self.load(frame.binary));
         }
@@ -65,11 +67,7 @@ impl<'a> FirstLookups<'a> {
     }
 
     #[cold]
-    fn add(&mut self, site: u64) -> bool {
-        if self.known_sites.len() >= MOST_SITES {
-            self.known_sites.clear();
-        }
-        self.known_sites.insert(site);
+    fn fails_at(&mut self, site: u64) -> bool {
         let trace = self.trace;
         if trace.kernel().symbols.at_or_below(site).and_then(|symbol| symbol.module()).is_none() {
             return false;

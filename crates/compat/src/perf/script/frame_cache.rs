@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use tracemill_model::{Room, Text};
 use tracemill_perf::Location;
 
-use super::fields::Fields;
+use super::fields::{self as field, Fields};
 use super::places::Places;
 
 /// Beyond either, the cache starts anew.
@@ -14,20 +14,20 @@ const MOST_BYTES: usize = 8 << 20;
 const MOST_PLACES: usize = 100_000;
 /// A text up to this long is copied with a fixed size.
 const STRIDE: usize = 96;
+/// A tab or a space, and the address.
+const LEAD: u32 = 17;
+const OF_PLACES: Fields =
+    Fields::of([field::SYM, field::SYMOFF, field::DSO, field::DSOFF, field::SRCLINE]);
 
-#[derive(Clone, Copy, Hash, PartialEq, Eq)]
-struct Key {
-    place: u64,
-    /// The binary, the columns, and how it is shown.
-    binary_and_fields: u64,
-    form: u8,
-}
+/// The place, and then the binary and how it is shown.
+type Key = (u64, u64);
 
 struct Entry {
-    /// In the text.
-    first: Range<u32>,
-    /// Among the ends of lines, those of the lines after the first.
-    others: Range<u32>,
+    /// The one in the text. Other processes have the same place at other addresses.
+    address: u64,
+    text: Range<u32>,
+    /// Among the starts of lines.
+    lines: Range<u32>,
     stops: bool,
 }
 
@@ -35,7 +35,7 @@ struct Entry {
 pub(super) struct FrameCache {
     entries: FxHashMap<Key, Entry>,
     text: Text,
-    line_ends: Vec<u32>,
+    line_starts: Vec<u32>,
 }
 
 /// In 16 places.
@@ -43,6 +43,13 @@ pub(super) struct FrameCache {
 pub(super) fn write_address(address: u64, room: &mut Room<'_>) {
     room.spaces((address | 1).leading_zeros() as usize / 4);
     room.hex(address, 1);
+}
+
+#[inline(always)]
+fn write_lead(address: u64, is_in_chain: bool, out: &mut Text) {
+    let mut room = out.room();
+    room.push(if is_in_chain { b'\t' } else { b' ' });
+    write_address(address, &mut room);
 }
 
 impl FrameCache {
@@ -57,36 +64,42 @@ impl FrameCache {
         is_in_chain: bool,
         out: &mut Text,
     ) -> bool {
+        const { assert!(OF_PLACES.bits() & 3 == 0) };
         let (place, binary) = location.binary.map_or((0, u32::MAX), |id| (location.place, id.0));
-        let key = Key {
-            place,
-            binary_and_fields: u64::from(binary) << 32 | u64::from(fields.bits()),
-            form: u8::from(is_in_chain) << 1 | u8::from(location.is_mapped),
-        };
+        let form = fields.bits() & OF_PLACES.bits()
+            | u32::from(is_in_chain) << 1
+            | u32::from(location.is_mapped);
+        let key = (place, u64::from(binary) << 32 | u64::from(form));
         let entry = loop {
             match self.entries.get(&key) {
                 Some(entry) => break entry,
                 None => self.add(key, places, location, fields, is_in_chain),
             }
         };
-        let mut write_line = |start: u32, end: u32| {
-            let mut room = out.room();
-            room.push(if is_in_chain { b'\t' } else { b' ' });
-            write_address(location.address, &mut room);
-            drop(room);
-            let (rest, len) = (self.text.since(start as usize), (end - start) as usize);
-            match rest.first_chunk::<STRIDE>() {
-                Some(stride) if len <= STRIDE => out.put_prefix(stride, len),
-                _ => out.extend(&rest[..len]),
-            }
-        };
-        let mut end = entry.first.end;
-        write_line(entry.first.start, end);
-        for index in entry.others.clone() {
-            let start = std::mem::replace(&mut end, self.line_ends[index as usize]);
-            write_line(start, end);
+        if entry.address == location.address {
+            self.copy(entry.text.clone(), out);
+        } else {
+            self.write_moved(entry, location.address, is_in_chain, out);
         }
         entry.stops
+    }
+
+    #[inline(always)]
+    fn copy(&self, part: Range<u32>, out: &mut Text) {
+        let (rest, len) = (self.text.since(part.start as usize), part.len());
+        match rest.first_chunk::<STRIDE>() {
+            Some(stride) if len <= STRIDE => out.put_prefix(stride, len),
+            _ => out.extend(&rest[..len]),
+        }
+    }
+
+    #[inline(never)]
+    fn write_moved(&self, entry: &Entry, address: u64, is_in_chain: bool, out: &mut Text) {
+        let starts = &self.line_starts[entry.lines.start as usize..entry.lines.end as usize];
+        for (index, start) in starts.iter().enumerate() {
+            write_lead(address, is_in_chain, out);
+            self.copy(start + LEAD..starts.get(index + 1).copied().unwrap_or(entry.text.end), out);
+        }
     }
 
     #[cold]
@@ -101,20 +114,24 @@ impl FrameCache {
         if self.text.len() > MOST_BYTES || self.entries.len() > MOST_PLACES {
             self.entries.clear();
             self.text.clear();
-            self.line_ends.clear();
+            self.line_starts.clear();
         }
-        let narrow = |len: usize| u32::try_from(len).unwrap_or(u32::MAX);
-        let (start, first_line) = (narrow(self.text.len()), self.line_ends.len());
-        let mut end_line = |text: &mut Text| self.line_ends.push(narrow(text.len()));
+        let narrow = |len: usize| u32::try_from(len).unwrap_or(u32::MAX - LEAD);
+        let (start, first_line) = (narrow(self.text.len()), narrow(self.line_starts.len()));
+        let mut start_line = |text: &mut Text| {
+            self.line_starts.push(narrow(text.len()));
+            write_lead(location.address, is_in_chain, text);
+        };
         let stops = if is_in_chain {
-            places.write_frame(location, fields, &mut self.text, end_line)
+            places.write_frame(location, fields, &mut self.text, start_line)
         } else {
+            start_line(&mut self.text);
             places.write_names(location, fields, &mut self.text);
             places.write_source(location, fields, &mut self.text);
-            end_line(&mut self.text);
             false
         };
-        let others = narrow(first_line + 1)..narrow(self.line_ends.len());
-        self.entries.insert(key, Entry { first: start..self.line_ends[first_line], others, stops });
+        let (text, lines) =
+            (start..narrow(self.text.len()), first_line..narrow(self.line_starts.len()));
+        self.entries.insert(key, Entry { address: location.address, text, lines, stops });
     }
 }

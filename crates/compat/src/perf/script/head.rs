@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tracemill_engine::Event;
-use tracemill_model::{Room, Stub, Text};
+use tracemill_model::{Room, Stub, Text, until_nul};
 use tracemill_perf::Sample;
 use tracemill_perf::record::{self, misc};
 
@@ -50,16 +50,17 @@ impl<'a> Head<'a> {
     #[inline(always)]
     pub fn write(&self, event: &Event<'_>, sample: Sample<'_>, start: Start, out: &mut Text) {
         let (fields, flags) = (start.fields, self.script.flags);
-        if fields.has(field::COMM) {
-            match self.script.comm(sample) {
-                Some(comm) if !flags.narrow && comm.len() <= 16 => {
-                    out.room().spaces(if start.pads_comm { 16 - comm.len() } else { 0 });
-                    out.extend(comm);
-                }
-                comm => self.write_rare_comm(comm, event.tid, start.pads_comm, out),
-            }
+        let comm =
+            sample.padded_comm().filter(|_| !flags.narrow && !self.script.has_forgotten(sample));
+        if fields.has(field::COMM) && comm.is_none() {
+            self.write_rare_comm(self.script.comm(sample), event.tid, start.pads_comm, out);
         }
         let mut room = out.room();
+        if let Some(comm) = comm.filter(|_| fields.has(field::COMM)) {
+            let len = until_nul(comm).len();
+            room.spaces(if start.pads_comm { 16 - len } else { 0 });
+            room.put_prefix(comm, len);
+        }
         room.put_prefix(b" ", fields.has(field::COMM).into());
         if fields.has(field::PID) && fields.has(field::TID) {
             signed_right(sample.pid(), 7, &mut room);

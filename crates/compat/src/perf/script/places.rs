@@ -37,10 +37,16 @@ pub(super) fn as_known(location: Location, has_forgotten: bool) -> Location {
     }
 }
 
-/// The address that `objdump` shows. Only a program that cannot be moved is mapped so low.
+/// From the start of a file or a module. The kernel goes by its addresses.
+fn offset(binary: &Binary, location: Location) -> u64 {
+    match binary.origin().kind {
+        Kind::Module { start } => location.place.wrapping_sub(start),
+        _ => location.place,
+    }
+}
+
 fn linked_address(binary: &Binary, location: Location) -> u64 {
-    let is_fixed = location.address.wrapping_sub(location.place) <= 1 << 28;
-    if is_fixed && binary.origin().kind == Kind::File { location.address } else { location.place }
+    binary.linked_address(location.place).unwrap_or_else(|| offset(binary, location))
 }
 
 fn base_name(path: &[u8]) -> &[u8] {
@@ -102,6 +108,14 @@ impl<'a> Places<'a> {
         }
     }
 
+    /// From the start of the binary, even if that is the kernel.
+    pub fn offset_in_binary(&self, location: Location) -> u64 {
+        self.binary(location).map_or(location.address, |binary| match &binary.origin().kind {
+            Kind::Kernel { reference: Some((_, start)) } => location.place.wrapping_sub(*start),
+            _ => offset(binary, location),
+        })
+    }
+
     /// The symbol's name, with the offset in it if `has_offset`.
     pub fn write_symbol(&self, location: Location, has_offset: bool, out: &mut Text) {
         match self.binary(location).and_then(|binary| binary.symbol(location.place).ok()) {
@@ -131,7 +145,7 @@ impl<'a> Places<'a> {
                 }
                 if has_offset {
                     out.push(b'+');
-                    out.prefixed_hex(location.place);
+                    out.prefixed_hex(offset(binary, location));
                 }
             }
             None => out.extend(UNKNOWN),
@@ -144,9 +158,9 @@ impl<'a> Places<'a> {
         let lacks_list =
             || binary.symbol(location.place).is_err_and(|why| why != Unresolved::NoSymbolThere);
         match binary.origin().kind {
-            Kind::File | Kind::Vdso | Kind::Anonymous => true,
+            Kind::File | Kind::Vdso | Kind::Anonymous | Kind::Module { .. } => true,
             Kind::Kernel { .. } => self.vmlinux.is_some() || lacks_list(),
-            Kind::Jit | Kind::Module { .. } => lacks_list(),
+            Kind::Jit => lacks_list(),
             Kind::Function { .. } => false,
         }
     }
@@ -193,14 +207,14 @@ impl<'a> Places<'a> {
             && (self.flags.inline || linked_address(binary, location) >= LOWEST_WITH_SOURCE)
     }
 
-    /// Writes what follows the address on each line of a call chain's frame, and calls `end_line`
-    /// after each. Returns whether the chain stops here.
+    /// Writes the lines of a call chain's frame, and calls `start_line` before each. Returns whether
+    /// the chain stops here.
     pub fn write_frame(
         &self,
         location: Location,
         fields: Fields,
         out: &mut Text,
-        mut end_line: impl FnMut(&mut Text),
+        mut start_line: impl FnMut(&mut Text),
     ) -> bool {
         let stops_at = |name| self.flags.stop_bt.as_ref().is_some_and(|list| list.has(name));
         let found =
@@ -214,6 +228,7 @@ impl<'a> Places<'a> {
         let (real, inlined) = sources.split_last().unzip();
         let offset = found.filter(|_| fields.has(field::SYMOFF)).map(|(_, symbol)| symbol.offset);
         for frame in inlined.unwrap_or_default() {
+            start_line(out);
             if fields.has(field::SYM) {
                 out.push(b' ');
                 write_name(&frame.name, offset, out);
@@ -222,18 +237,17 @@ impl<'a> Places<'a> {
                 self.write_line(frame, out);
             }
             out.extend(b" (inlined)\n");
-            end_line(out);
             if stops_at(&frame.name) {
                 return true;
             }
         }
+        start_line(out);
         self.write_names(location, fields, out);
         match real {
             Some(frame) if fields.has(field::SRCLINE) => self.write_line(frame, out),
             _ => self.write_source(location, fields, out),
         }
         out.push(b'\n');
-        end_line(out);
         found.is_some_and(|(_, symbol)| stops_at(symbol.name))
     }
 }

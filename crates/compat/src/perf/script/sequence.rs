@@ -20,6 +20,7 @@ pub(super) struct Note {
     pub data_source_width: u8,
     /// Whether the sample's cgroup has been named by now.
     pub has_cgroup: bool,
+    /// See [`FirstLookups`].
     pub skips_plugin: bool,
 }
 
@@ -93,16 +94,11 @@ impl<'a> Sequence<'a> {
     }
 
     #[inline(never)]
-    fn note_rare_columns(&mut self, sample: Sample<'_>, fields: Fields, note: &mut Note) {
-        if fields.has(field::DATA_SRC) {
-            self.scratch.clear();
-            data_source::write(sample.number(Slot::DataSource).unwrap_or(0), &mut self.scratch);
-            let width = self.scratch.len().try_into().unwrap_or(u8::MAX);
-            self.data_source_width = self.data_source_width.max(width);
-            note.data_source_width = self.data_source_width;
-        }
-        note.has_cgroup =
-            fields.has(field::CGROUP) && self.script.cgroups.with_path(sample, |_| ()).is_some();
+    fn widen_data_source(&mut self, sample: Sample<'_>) {
+        self.scratch.clear();
+        data_source::write(sample.number(Slot::DataSource).unwrap_or(0), &mut self.scratch);
+        let width = self.scratch.len().try_into().unwrap_or(u8::MAX);
+        self.data_source_width = self.data_source_width.max(width);
     }
 
     #[inline(never)]
@@ -147,14 +143,19 @@ impl Sequencer for Sequence<'_> {
         if let Subject::SideBand(_) = subject {
             self.take_record(event, sample, queue);
         } else if fields != Fields::NONE && self.selection.keeps(sample, event.time) {
-            let mut note = Note { time: self.shown_time(event.time, fields), ..Note::default() };
-            if fields.has(field::DATA_SRC.with(field::CGROUP)) {
-                self.note_rare_columns(sample, fields, &mut note);
+            if fields.has(field::DATA_SRC) {
+                self.widen_data_source(sample);
             }
-            if let Some(lookups) = &mut self.first_lookups {
-                let shows_chain = fields.has(field::IP) && !self.script.flags.hide_call_graph;
-                note.skips_plugin = lookups.fails(event.type_id.index(), sample, shows_chain);
-            }
+            let shows_chain = fields.has(field::IP) && !self.script.flags.hide_call_graph;
+            let note = Note {
+                time: self.shown_time(event.time, fields),
+                data_source_width: self.data_source_width,
+                has_cgroup: fields.has(field::CGROUP)
+                    && self.script.cgroups.with_path(sample, |_| ()).is_some(),
+                skips_plugin: (self.first_lookups.as_mut()).is_some_and(|lookups| {
+                    lookups.fails(event.type_id.index(), sample, shows_chain)
+                }),
+            };
             queue.push(event, note);
         }
     }
