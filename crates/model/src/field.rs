@@ -138,6 +138,16 @@ impl IntField {
         )
     }
 
+    /// One bit of the field, counted from the lowest, as a field that is 0 or 1.
+    pub fn bit(self, number: u8) -> Self {
+        Self {
+            above: self.above + (self.int.bits() - 1).saturating_sub(number),
+            below: 63,
+            mask: 1,
+            ..self
+        }
+    }
+
     /// The same bytes, read without a sign.
     pub fn unsigned(self) -> Self {
         Self::in_window(self.window, self.above, self.int.with_sign(false), self.order)

@@ -103,13 +103,11 @@ impl Catalog {
             let mut event_type = match description.attrs.get(id.index()) {
                 Some(attr) => self.sample_type(id.index(), attr),
                 None => {
-                    let (_, _, fields) = side_band::RECORDS[id.index() - self.stacks.len()];
-                    listed(
-                        side_band::fields(fields, order)
-                            .into_iter()
-                            .map(|field| in_payload(layout, field))
-                            .collect(),
-                    )
+                    let (kind, _, fields) = side_band::RECORDS[id.index() - self.stacks.len()];
+                    let fields = side_band::fields(fields, order)
+                        .into_iter()
+                        .map(|field| in_payload(layout, field));
+                    listed(side_band::flags(kind).chain(fields).collect())
                 }
             };
             event_type.context.cpu = Some(int(payload::CPU, IntType::I32));

@@ -2,7 +2,8 @@
 
 use tracemill_model::{ByteOrder, Extent, Field, FieldKind, IntField, IntType};
 
-use crate::fields::field;
+use crate::fields::{field, int};
+use crate::payload;
 use crate::record::{self, HEADER_SIZE};
 
 /// Each with its fields, in order: a name, and `i` for a signed number, `u` for one without a sign,
@@ -54,6 +55,13 @@ pub(crate) fn fields(description: &str, order: ByteOrder) -> Vec<Field> {
         ))
     });
     fields.chain([field("misc", FieldKind::Int(IntField::new(4, IntType::U16, order)))]).collect()
+}
+
+/// What a switch says in its header.
+pub(crate) fn flags(kind: u32) -> impl Iterator<Item = Field> {
+    let flags = [("out", 13), ("preempt", 14)]
+        .map(|(name, bit)| field(name, FieldKind::Bool(int(payload::MISC, IntType::U16).bit(bit))));
+    flags.into_iter().filter(move |_| matches!(kind, record::SWITCH | record::SWITCH_CPU_WIDE))
 }
 
 /// The task that a record is about, if that need not be the one that was running.

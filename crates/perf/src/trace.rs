@@ -230,9 +230,8 @@ fn add_recorded_symbols(description: &Description, tracing: &TracingData<'_>, bi
     {
         binaries.set_recorded_kallsyms(text.to_vec());
     }
-    let section = description.features.get(&simpleperf::FILES).map_or(&[][..], |bytes| bytes);
-    for (path, symbols) in simpleperf::files(section, description.header.order) {
-        binaries.set_recorded_symbols(path, symbols);
+    for (path, symbols) in simpleperf::symbols(description) {
+        binaries.set_recorded_symbols(&path, symbols);
     }
 }
 

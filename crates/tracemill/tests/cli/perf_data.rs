@@ -240,6 +240,16 @@ fn formats_lists_the_tracepoints_and_the_classes_of_ctf() {
 }
 
 #[test]
+fn a_task_is_switched_out_and_in_by_turns() {
+    let folder = Folder::of_recorded("perf-tracepoints.data");
+    let tid = folder.json("--comm sleep")[0]["tid"].clone();
+    let switches = folder.json(&format!("-e perf:switch --tid {tid} --comm sleep"));
+    let outs: Vec<_> =
+        switches.iter().map(|line| line["fields"]["out"].as_bool().unwrap()).collect();
+    assert!(outs.len() >= 2 && outs.chunks_exact(2).all(|pair| pair == [true, false]), "{outs:?}");
+}
+
+#[test]
 fn unknown_records_are_counted() {
     let records =
         [Body::Words(40, vec![1]).at(1, 1), sample(2, 1, 1), Body::Words(200, vec![1, 2]).at(0, 0)];
