@@ -4,15 +4,19 @@ use std::io;
 use std::path::Path;
 
 use clap::ArgAction;
+use rustc_hash::FxHashSet;
 use tracemill_engine::Faults;
 use tracemill_model::{Source, Text};
-use tracemill_perf::{Hits, PerfData, feature};
+use tracemill_perf::{Location, PerfData, feature};
 use tracemill_symbols::{BuildId, Search};
 
 use super::Error;
 use super::input::InputFlags;
 use crate::Console;
 use crate::lacking::hidden_flags;
+
+/// Of the frames that perf unwinds.
+const DEEPEST: usize = 127;
 
 #[derive(clap::Args, Debug)]
 #[command(args_override_self = true, args = hidden_flags("m--kernel-maps"))]
@@ -43,10 +47,15 @@ pub(super) fn run(
         writeln!(text, "{id}");
     } else {
         let trace = flags.input.open(Search::default())?;
+        let table = &trace.description().build_ids;
         let has_table = trace.description().features.contains_key(&feature::BUILD_ID);
-        let hits = (flags.with_hits || !has_table)
-            .then(|| Hits::find(&trace, &|_| (), &mut |fault| faults.extend([fault])));
-        for (path, id) in list(&trace, hits.as_ref()) {
+        let mut list = match has_table && !flags.with_hits {
+            true => table.iter().map(|entry| (&*entry.path, Some(entry.id))).collect(),
+            false => hit(&trace, &mut faults),
+        };
+        list.sort_by_cached_key(|(path, id)| (*path, id.map(|id| id.to_string())));
+        list.dedup();
+        for (path, id) in list {
             write!(text, "{:40} ", id.map(|id| id.to_string()).unwrap_or_default());
             let start = text.as_bytes().len();
             text.extend(path);
@@ -61,15 +70,15 @@ pub(super) fn run(
     Ok(faults)
 }
 
-/// By path. Without `hits`, those of the recording's table.
-fn list<'a>(trace: &'a PerfData, hits: Option<&Hits>) -> Vec<(&'a [u8], Option<BuildId>)> {
-    let mut list: Vec<_> = match hits {
-        Some(hits) => (trace.binaries().iter().filter(|(id, _)| hits.has_binary(*id)))
-            .map(|(_, binary)| (&*binary.origin().path, binary.origin().build_id))
-            .collect(),
-        None => trace.description().build_ids.iter().map(|it| (&*it.path, Some(it.id))).collect(),
-    };
-    list.sort_by_cached_key(|(path, id)| (*path, id.map(|id| id.to_string())));
-    list.dedup();
-    list
+/// The binaries of the samples and their callers. A hardware trace may have hit any.
+fn hit<'a>(trace: &'a PerfData, faults: &mut Faults) -> Vec<(&'a [u8], Option<BuildId>)> {
+    let mut hits = FxHashSet::default();
+    trace.for_each_event(&|_| (), &mut |fault| faults.extend([fault]), |_, sample| {
+        let mut add = |location: Location| hits.extend(location.binary);
+        [sample.ip()].into_iter().chain(sample.frames()).for_each(&mut add);
+        trace.unwind(sample, DEEPEST, &mut add);
+    });
+    let has_hardware_trace = trace.tally().is_some_and(|tally| tally.hardware_trace_bytes > 0);
+    let hit = trace.binaries().iter().filter(|(id, _)| has_hardware_trace || hits.contains(id));
+    hit.map(|(_, binary)| (&*binary.origin().path, binary.origin().build_id)).collect()
 }

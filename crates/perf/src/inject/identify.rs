@@ -11,8 +11,9 @@ use std::path::Path;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tracemill_symbols::{BinaryId, BuildId, Kind, Origin};
 
+use super::hits::Hits;
 use crate::record::{self, misc};
-use crate::{Description, Hits, PerfData, RecordedBuildId, feature};
+use crate::{Description, PerfData, RecordedBuildId, feature};
 
 const HOST: i32 = -1;
 

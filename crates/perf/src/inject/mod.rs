@@ -3,6 +3,7 @@
 //! It is read before anything is written, to learn what is mapped and hit. So build-ids come before
 //! all samples, and no record has to change its place.
 
+mod hits;
 mod identify;
 mod outline;
 
@@ -13,11 +14,12 @@ use tracemill_input::{Input, as_index};
 use tracemill_model::Fault;
 use tracemill_symbols::BuildId;
 
+use self::hits::Hits;
 use self::identify::Identities;
 use crate::machine::Machine;
 use crate::record::{self, HEADER_SIZE, Record, misc};
 use crate::write::{Destination, Encoder, Writer};
-use crate::{Hits, PerfData, Run, simpleperf};
+use crate::{PerfData, Run, simpleperf};
 
 const COPY_SIZE: u64 = 1 << 20;
 
@@ -66,7 +68,7 @@ impl Injection {
         destination: Destination<'_>,
         observer: &mut Observer<'_>,
     ) -> io::Result<Vec<u64>> {
-        let hits = self.is_for_hits.then(|| Hits::find(trace, observer.progress, &mut drop));
+        let hits = self.is_for_hits.then(|| Hits::find(trace, observer.progress));
         let mut identities = Identities::recorded(trace, observer.progress);
         if self.placement.is_some() {
             identities.look_up(trace, hits.as_ref());

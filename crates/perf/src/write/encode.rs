@@ -7,6 +7,8 @@ use crate::{Attr, RecordedBuildId};
 
 /// With its NUL. perf refuses a table of build-ids that has a longer one.
 const LONGEST_PATH: usize = 4088;
+/// All grow to the size of the largest, which a damaged one must not make huge. Linux 7.3 has 144.
+const LARGEST_ATTR: usize = 1024;
 
 pub(crate) struct Encoder {
     pub bytes: Vec<u8>,
@@ -80,7 +82,12 @@ impl Encoder {
 
 /// A size that all the structures fit in.
 pub(super) fn attr_size(attrs: &[Attr]) -> usize {
-    attrs.iter().map(|attr| attr.bytes.len().next_multiple_of(8)).max().unwrap_or(0)
+    attrs
+        .iter()
+        .map(|attr| attr.bytes.len().next_multiple_of(8))
+        .max()
+        .unwrap_or(0)
+        .min(LARGEST_ATTR)
 }
 
 /// A record for each. A file's table has them too, but with 0 for their `kind`.

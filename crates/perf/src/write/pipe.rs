@@ -8,8 +8,8 @@ use crate::description::NAME_UPDATE;
 use crate::header::{MAGIC, PIPE_HEADER_SIZE};
 use crate::{feature, record, simpleperf};
 
-/// An empty section with the first number that perf does not know ends the features. This is that
-/// of perf 6.0 to 6.19, which take no other; later ones take any that is above those before it.
+/// An empty section with the first number that perf does not know ends the features. This is the
+/// only one that perf 6.12 takes; 7.3 takes any that is above those before it.
 const LEAST_END_MARK: u64 = 32;
 
 /// All that comes before the records. Features that do not fit in one are added to `left_out`.
@@ -24,17 +24,17 @@ pub(super) fn start(outline: &Outline, left_out: &mut Vec<u64>) -> io::Result<Ve
             io::Error::other(format!("an event has {count} ids, too many for a pipe; write a file"))
         })?);
     }
-    let section = |number, bytes: &[u8]| {
-        new().u64s(&[number]).raw(bytes).into_record(record::HEADER_FEATURE, 0)
-    };
-    let mut end_mark = LEAST_END_MARK;
-    for (&number, bytes) in features {
-        if number != feature::TRACING_DATA && !bytes.is_empty() {
-            match section(number, bytes) {
-                Some(record) => out.extend(record),
-                None => left_out.push(number),
-            }
-            end_mark = end_mark.max(if number < simpleperf::FILES { number + 1 } else { 0 });
+    let sections = features.iter().map(|(number, bytes)| (*number, &bytes[..]));
+    let sections =
+        sections.filter(|(number, bytes)| *number != feature::TRACING_DATA && !bytes.is_empty());
+    // After one of simpleperf's, perf would take no number of its own for the mark.
+    let (own, foreign): (Vec<_>, Vec<_>) =
+        sections.partition(|(number, _)| *number < simpleperf::FILES);
+    let end_mark = own.last().map_or(0, |(number, _)| number + 1).max(LEAST_END_MARK);
+    for (number, bytes) in own.into_iter().chain([(end_mark, &[][..])]).chain(foreign) {
+        match new().u64s(&[number]).raw(bytes).into_record(record::HEADER_FEATURE, 0) {
+            Some(record) => out.extend(record),
+            None => left_out.push(number),
         }
     }
     if let Some(at) = left_out.iter().position(|number| *number == feature::EVENT_DESC) {
@@ -46,7 +46,6 @@ pub(super) fn start(outline: &Outline, left_out: &mut Vec<u64>) -> io::Result<Ve
         });
         out.extend(updates.flatten());
     }
-    out.extend(section(end_mark, &[]).unwrap_or_default());
     if let Some(bytes) = features.get(&feature::TRACING_DATA) {
         let data = new().raw(bytes).aligned().bytes;
         let record = new().count(data.len()).aligned().into_record(record::HEADER_TRACING_DATA, 0);

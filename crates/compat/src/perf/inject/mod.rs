@@ -3,6 +3,7 @@
 mod output;
 
 use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, ValueHint};
@@ -15,7 +16,7 @@ use super::Error;
 use crate::Console;
 use crate::lacking::hidden_flags;
 
-const LACKING: &str = "s--sched-stat j--jit k--vmlinux --ignore-vmlinux --kallsyms --itrace --strip \
+const LACKING: &str = "s--sched-stat --jit k--vmlinux --ignore-vmlinux --kallsyms --itrace --strip \
     --known-build-ids --vm-time-correlation --guest-data --guestmount --unwind-style \
     --convert-callchain --aslr";
 
@@ -46,6 +47,9 @@ pub struct Flags {
     /// No effect
     #[arg(short, long, action = ArgAction::Count)]
     verbose: u8,
+    /// To perf, `-j` is `--jit`. It has no number then, which tells it from tracemill's own.
+    #[arg(short, long, hide = true, num_args = 0..=1, default_missing_value = "4294967295")]
+    jobs: Option<NonZeroUsize>,
 }
 
 impl Flags {
@@ -70,6 +74,10 @@ pub(super) fn run(
     console: &Console<'_>,
     out: &mut (dyn io::Write + Send),
 ) -> Result<Faults, Error> {
+    if flags.jobs.is_some_and(|jobs| jobs.get() == u32::MAX as usize) {
+        let cause = "tracemill does not have perf's --jit; use the real perf for it";
+        return Err(Error::Usage(cause.to_owned()));
+    }
     if flags.input == Path::new("-") && io::stdin().is_terminal() {
         return Err("name a recording with -i, or pipe one in".to_owned().into());
     }

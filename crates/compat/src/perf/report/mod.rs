@@ -5,6 +5,7 @@ mod profile;
 mod spot;
 mod stats;
 mod table;
+mod weight;
 
 use std::io;
 use std::ops::Range;
@@ -184,6 +185,6 @@ fn write_title(table: &Table<'_>, names: &[String], groups: &[Group], out: &mut 
         }
         None => writeln!(out, "event '{members}'"),
     }
-    let period = table.totals.iter().fold(0, |sum, total| total.period.wrapping_add(sum));
+    let period = table.totals.iter().fold(0, |sum, total| total.own.period.wrapping_add(sum));
     writeln!(out, "# Event count (approx.): {period}\n#");
 }

@@ -5,12 +5,15 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tracemill_model::{Scratch, Source, Stub, Text};
-use tracemill_perf::{Attr, PerfData, Sample, Subject, record};
+use tracemill_perf::record::{self, misc};
+use tracemill_perf::{Attr, PerfData, Sample, Subject};
 use tracemill_symbols::BinaryId;
 
 use super::Plan;
 use super::flags::SortKey;
 use super::spot::{Spot, short_name};
+use super::weight::{Parallelism, Weight};
+use crate::trace_cmd::Message;
 
 /// The number of a text in [`Texts`].
 pub(super) type TextId = usize;
@@ -49,9 +52,9 @@ pub(super) enum Value<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sums {
     pub samples: u64,
-    pub period: u64,
+    pub own: Weight,
     /// With the samples of the functions that it called.
-    pub inclusive_period: u64,
+    pub inclusive: Weight,
 }
 
 pub(super) struct Row<'a> {
@@ -77,9 +80,12 @@ pub(super) struct Profile<'a> {
     plan: &'a Plan<'a>,
     pub tables: Vec<Table<'a>>,
     pub texts: Texts,
+    pub parallelism: Parallelism,
     /// The last name of each task.
     pub names: FxHashMap<i32, TextId>,
     binary_names: FxHashMap<BinaryId, TextId>,
+    /// By the index of a tracepoint's attribute.
+    messages: FxHashMap<usize, Option<Message>>,
     sample_count: u64,
     values: Vec<Value<'a>>,
     callers: Vec<Spot<'a>>,
@@ -95,7 +101,8 @@ impl<'a> Profile<'a> {
             rows: FxHashMap::default(),
             events,
         };
-        let (texts, names, binary_names, values, callers, text, scratch) = Default::default();
+        let (texts, names, binary_names, messages, values, callers, text, scratch) =
+            Default::default();
         let tables = tables.into_iter().map(table).collect();
         let sample_count = 0;
         Self {
@@ -103,8 +110,10 @@ impl<'a> Profile<'a> {
             plan,
             tables,
             texts,
+            parallelism: Parallelism::new(trace),
             names,
             binary_names,
+            messages,
             sample_count,
             values,
             callers,
@@ -117,7 +126,7 @@ impl<'a> Profile<'a> {
         match self.trace.subject(stub.type_id) {
             Subject::Samples(event) => _ = self.add_sample(event, stub, sample),
             Subject::SideBand(record::COMM | record::FORK) => _ = self.name(stub.tid, sample),
-            Subject::SideBand(_) => {}
+            Subject::SideBand(kind) => self.parallelism.follow(kind, sample.misc()),
         }
     }
 
@@ -135,10 +144,11 @@ impl<'a> Profile<'a> {
         let spot = Spot::new(self.trace, sample.ip());
         let name = self.name(sample.tid(), sample);
         let is_kept = self.is_kept(sample, name, &spot);
+        let weight = self.parallelism.weigh(sample.period());
         let table = self.tables.get_mut(index)?;
         let member = event - table.events.start;
         if is_kept || self.plan.flags.percentage == "absolute" {
-            table.totals[member].add(sample.period());
+            table.totals[member].add(weight);
         }
         if !is_kept {
             return None;
@@ -168,10 +178,10 @@ impl<'a> Profile<'a> {
             };
             let sums = &mut row.sums[member];
             if depth == 0 {
-                sums.add(sample.period());
+                sums.add(weight);
             }
             if std::mem::replace(&mut row.last_sample, self.sample_count) != self.sample_count {
-                sums.inclusive_period = sums.inclusive_period.wrapping_add(sample.period());
+                sums.inclusive += weight;
             }
         }
         self.callers = spots;
@@ -185,7 +195,11 @@ impl<'a> Profile<'a> {
         let mut add = |location| {
             Spot::new(self.trace, location).as_caller(has_inlined, |spot| spots.push(spot));
         };
-        sample.frames().take(flags.max_stack).for_each(&mut add);
+        let frames = || sample.frames().take(flags.max_stack);
+        // perf drops a chain that strays into a context that it does not know.
+        if frames().all(|frame| matches!(frame.mode, misc::KERNEL..=misc::HYPERVISOR)) {
+            frames().for_each(&mut add);
+        }
         self.trace.unwind(sample, flags.max_stack, &mut add);
     }
 
@@ -234,21 +248,32 @@ impl<'a> Profile<'a> {
                 });
             }
             SortKey::SourceLine => spot.write_source_line(&mut self.text),
-            SortKey::Trace => match self.trace.description().attrs.get(sample.attr_index()) {
-                Some(Attr { kind: Attr::TRACEPOINT, .. }) => {
-                    let message = &self.trace.event_type(stub.type_id).message;
-                    message.write(sample.payload, &mut self.scratch, &mut self.text);
-                }
-                _ => self.text.extend(b"N/A"),
-            },
+            SortKey::Trace => self.write_message(stub, sample),
         }
         Value::Text(self.texts.intern(self.text.as_bytes()))
+    }
+
+    fn write_message(&mut self, stub: &Stub, sample: Sample<'_>) {
+        let (trace, event) = (self.trace, sample.attr_index());
+        if trace.description().attrs.get(event).is_none_or(|attr| attr.kind != Attr::TRACEPOINT) {
+            return self.text.extend(b"N/A");
+        }
+        let new = || trace.format(event).map(|format| Message::new(&format, trace.kernel()));
+        let message = self.messages.entry(event).or_insert_with(new).as_ref();
+        if message
+            .and_then(|it| it.write(sample.data(), &mut self.scratch, &mut self.text))
+            .is_none()
+        {
+            self.text.clear();
+            let native = &trace.event_type(stub.type_id).message;
+            native.write(sample.payload, &mut self.scratch, &mut self.text);
+        }
     }
 }
 
 impl Sums {
-    fn add(&mut self, period: u64) {
+    fn add(&mut self, weight: Weight) {
         self.samples += 1;
-        self.period = self.period.wrapping_add(period);
+        self.own += weight;
     }
 }

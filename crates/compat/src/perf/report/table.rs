@@ -7,7 +7,7 @@ use tracemill_model::Text;
 
 use super::Plan;
 use super::flags::SortKey;
-use super::profile::{Profile, Row, Sums, Table, Value};
+use super::profile::{Profile, Row, Table, Value};
 
 /// That of an address in hex.
 const ADDRESS_WIDTH: usize = 16;
@@ -18,8 +18,10 @@ type Entry<'p, 'a> = (&'p Vec<Value<'a>>, &'p Row<'a>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Column {
-    InclusiveShare,
-    Share,
+    Share {
+        is_inclusive: bool,
+        is_latency: bool,
+    },
     Samples,
     Period,
     /// With its place among the sort keys.
@@ -73,9 +75,13 @@ impl<'p, 'a> Printer<'p, 'a> {
 
     fn columns(&self) -> impl Iterator<Item = Column> {
         let plan = self.plan;
+        let has_latency = self.profile.parallelism.matters();
+        let share = |is_inclusive, is_latency| Column::Share { is_inclusive, is_latency };
         let figures = [
-            (plan.has_children, Column::InclusiveShare),
-            (true, Column::Share),
+            (plan.has_children, share(true, false)),
+            (plan.has_children && has_latency, share(true, true)),
+            (true, share(false, false)),
+            (has_latency, share(false, true)),
             (plan.flags.show_nr_samples, Column::Samples),
             (plan.flags.show_total_period, Column::Period),
         ];
@@ -91,9 +97,10 @@ impl<'p, 'a> Printer<'p, 'a> {
 
     fn heading(&self, column: Column) -> &'static str {
         match column {
-            Column::InclusiveShare => "Children",
-            Column::Share if self.plan.has_children => "Self",
-            Column::Share => "Overhead",
+            Column::Share { is_latency: true, .. } => "Latency",
+            Column::Share { is_inclusive: true, .. } => "Children",
+            Column::Share { .. } if self.plan.has_children => "Self",
+            Column::Share { .. } => "Overhead",
             Column::Samples => "Samples",
             Column::Period => "Period",
             Column::Key(_, SortKey::Thread) => "    Pid:Command",
@@ -133,7 +140,8 @@ impl<'p, 'a> Printer<'p, 'a> {
             }
         };
         let widest = match column {
-            Column::InclusiveShare | Column::Share => 8 * events,
+            Column::Share { .. } => 8 * events,
+            Column::Key(_, SortKey::Cpu) => 0,
             Column::Samples | Column::Period => 12 * events,
             _ => entries.iter().copied().map(width_of).max().unwrap_or(0),
         };
@@ -177,12 +185,14 @@ impl<'p, 'a> Printer<'p, 'a> {
             match column {
                 Column::InstructionsPerCycle => return out.extend(b"-      -"),
                 _ if total.samples == 0 => {}
-                Column::InclusiveShare => {
-                    write!(out, " {:share_width$.2}%", share(sums.inclusive_period, total));
+                Column::Share { is_inclusive, is_latency } => {
+                    let part = if is_inclusive { sums.inclusive } else { sums.own };
+                    let [part, whole] =
+                        [part, total.own].map(|it| if is_latency { it.latency } else { it.period });
+                    write!(out, " {:share_width$.2}%", share(part, whole));
                 }
-                Column::Share => write!(out, " {:share_width$.2}%", share(sums.period, total)),
                 Column::Samples => write!(out, " {:count_width$}", sums.samples),
-                _ => write!(out, " {:count_width$}", sums.period),
+                _ => write!(out, " {:count_width$}", sums.own.period),
             }
         }
     }
@@ -215,15 +225,16 @@ impl<'p, 'a> Printer<'p, 'a> {
     #[expect(clippy::cast_possible_truncation, reason = "perf compares in single precision")]
     fn is_above_limit(&self, row: &Row<'_>) -> bool {
         let leader = row.sums.iter().zip(&self.table.totals).next();
-        let share = leader.map_or(0.0, |(sums, total)| share(sums.inclusive_period, total));
+        let share =
+            leader.map_or(0.0, |(sums, total)| share(sums.inclusive.period, total.own.period));
         share as f32 >= self.plan.flags.percent_limit
     }
 
     /// The largest first, and then by the keys. What is unknown comes last.
     fn compare(&self, left: Entry<'p, 'a>, right: Entry<'p, 'a>) -> Ordering {
         let figures = |(_, row): Entry<'p, 'a>| {
-            let inclusive = row.sums.first().map(|sums| sums.inclusive_period);
-            inclusive.into_iter().chain(row.sums.iter().map(|sums| sums.period))
+            let inclusive = row.sums.first().map(|sums| sums.inclusive);
+            inclusive.into_iter().chain(row.sums.iter().map(|sums| sums.own))
         };
         let text = |id| self.profile.texts.get(id);
         let names = |(values, row): Entry<'p, 'a>| {
@@ -253,6 +264,6 @@ fn function_name<'a>(row: &Row<'a>) -> &'a [u8] {
     row.spot.inlined.or(row.spot.symbol.map(|symbol| symbol.name)).unwrap_or_default()
 }
 
-fn share(period: u64, total: &Sums) -> f64 {
-    if total.period == 0 { 0.0 } else { 100.0 * period as f64 / total.period as f64 }
+fn share(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { 100.0 * part as f64 / whole as f64 }
 }

@@ -1,14 +1,14 @@
 //! Which mappings and binaries a recording's samples refer to.
 
 use rustc_hash::FxHashSet;
-use tracemill_model::{ByteOrder, Fault};
+use tracemill_model::ByteOrder;
 use tracemill_symbols::BinaryId;
 
 use crate::payload::MAPPING_SIZE;
 use crate::{Bytes, Location, PerfData, Sample, Slot, Subject};
 
 #[derive(Default)]
-pub struct Hits {
+pub(super) struct Hits {
     binaries: FxHashSet<BinaryId>,
     /// A mapping is known by its binary and by how far that is moved, which a child inherits.
     mappings: FxHashSet<(BinaryId, u64)>,
@@ -20,9 +20,9 @@ pub struct Hits {
 
 impl Hits {
     /// Reads the whole recording, and tells `progress` how many more of its bytes that has taken.
-    pub fn find(trace: &PerfData, progress: &dyn Fn(u64), fault: &mut dyn FnMut(Fault)) -> Self {
+    pub fn find(trace: &PerfData, progress: &dyn Fn(u64)) -> Self {
         let mut hits = Self::default();
-        trace.for_each_event(progress, fault, |stub, sample| {
+        trace.for_each_event(progress, &mut drop, |stub, sample| {
             if let Subject::Samples(_) = trace.subject(stub.type_id) {
                 hits.add(sample);
             }
@@ -46,7 +46,7 @@ impl Hits {
     }
 
     /// Whether the mapping that `location` is in was hit.
-    pub(crate) fn has_mapping(&self, location: Location) -> bool {
+    pub fn has_mapping(&self, location: Location) -> bool {
         let is_hit = |key: (_, _)| self.unwound.contains(&key.0) || self.mappings.contains(&key);
         self.has_hardware_trace || mapping_of(location).is_some_and(is_hit)
     }
