@@ -11,7 +11,7 @@ use tracemill_tracefmt::{Format, Kernel, event_type, field_list, name_and_id};
 
 use crate::fields::{self, field, in_payload, int};
 use crate::stack::SampleStack;
-use crate::tracing_data::TracingData;
+use crate::tracing_data::{FormatFile, TracingData};
 use crate::{
     Attr, Description, Layout, Sample, feature, payload, sample_bit, side_band, simpleperf,
 };
@@ -31,8 +31,8 @@ pub(crate) struct Catalog {
     /// For each attribute.
     pub stacks: Vec<SampleStack>,
     pub side_band_layout: Layout,
-    /// For each attribute: its tracepoint's system, and the text of its format.
-    formats: Vec<Option<Arc<(String, Vec<u8>)>>>,
+    /// For each attribute.
+    formats: Vec<Option<Arc<FormatFile>>>,
     types: Vec<OnceLock<EventType>>,
 }
 
@@ -145,7 +145,7 @@ impl Catalog {
     }
 }
 
-fn name(attr: &Attr, format: Option<&(String, Vec<u8>)>, own_names: &str) -> EventName {
+fn name(attr: &Attr, format: Option<&FormatFile>, own_names: &str) -> EventName {
     let of_format =
         format.and_then(|(system, text)| Some(format!("{system}:{}", name_and_id(text).0?)));
     let name = of_format

@@ -13,6 +13,7 @@ use crate::{Location, RecordedBuildId};
 pub(crate) const KERNEL_NAME: &[u8] = b"[kernel.kallsyms]";
 /// A task is still sampled for a moment after its exit is recorded, so this many are remembered.
 const RECENT_EXITS: usize = 4096;
+const RECENT_MAPPINGS: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Task {
@@ -48,8 +49,10 @@ pub(crate) struct Machine<'a> {
     modules: Space,
     /// The lowest address of any of those, which no address of the kernel's own text need be sought above.
     modules_start: u64,
-    /// The last mapping that was found, and its process.
-    recent: Option<(i32, Mapping)>,
+    /// The mappings that were last found, by a hash of the process and the address. Each has its
+    /// process, and the count of changes at the time.
+    recent: [Option<(i32, u64, Mapping)>; RECENT_MAPPINGS],
+    changes: u64,
 }
 
 impl<'a> Machine<'a> {
@@ -72,7 +75,8 @@ impl<'a> Machine<'a> {
             kernel: None,
             modules: Space::default(),
             modules_start: u64::MAX,
-            recent: None,
+            recent: [None; RECENT_MAPPINGS],
+            changes: 0,
         };
         machine.name(0, 0, b"swapper");
         machine
@@ -86,7 +90,7 @@ impl<'a> Machine<'a> {
     /// `None` if the record is too short.
     pub fn follow(&mut self, record: &Record<'_>) -> Option<()> {
         let mut body = record.body();
-        self.recent = None;
+        self.changes += 1;
         match record.kind {
             record::COMM => self.name(body.i32()?, body.i32()?, body.terminated()?),
             record::FORK => {
@@ -277,9 +281,12 @@ impl<'a> Machine<'a> {
                 .then(|| self.modules.find(address))
                 .flatten()
                 .or(self.kernel),
-            misc::USER => match self.recent {
-                Some((recent_pid, mapping)) if recent_pid == pid && mapping.contains(address) => {
-                    Some(mapping)
+            misc::USER => match &self.recent[recent_index(pid, address)] {
+                Some((recent_pid, changes, mapping))
+                    if (*recent_pid, *changes) == (pid, self.changes)
+                        && mapping.contains(address) =>
+                {
+                    Some(*mapping)
                 }
                 _ => self.find(pid, address),
             },
@@ -301,9 +308,10 @@ impl<'a> Machine<'a> {
             .unwrap_or_else(|| self.locate(pid, misc::KERNEL, address))
     }
 
+    #[inline(never)]
     fn find(&mut self, pid: i32, address: u64) -> Option<Mapping> {
         let mapping = self.processes.get(&pid)?.space.find(address)?;
-        self.recent = Some((pid, mapping));
+        self.recent[recent_index(pid, address)] = Some((pid, self.changes, mapping));
         Some(mapping)
     }
 
@@ -312,6 +320,13 @@ impl<'a> Machine<'a> {
             self.processes.get(&pid).into_iter().flat_map(|process| process.space.iter());
         mappings.filter(|mapping| mapping.is_executable)
     }
+}
+
+#[inline(always)]
+fn recent_index(pid: i32, address: u64) -> usize {
+    let hash =
+        (address >> 18 ^ u64::from(pid.cast_unsigned()) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    hash.to_be_bytes()[0].into()
 }
 
 /// From `[name]`, or the path of a `.ko` file. The kernel has `_` for each `-` of the file's name.

@@ -190,7 +190,9 @@ impl<'a> Writer<'a> {
         let pid = sample.id.pid;
         let calls = tail.filter(|_| attr.branches_are_calls()).map(|tail| tail.branches);
         self.list(Slot::Frames, |out| write_frames(sample, calls, deferred, machine, out));
-        if attr.has(bit::ADDR) {
+        if self.layout.data == HEAD_SIZE + 8 && self.layout.offset(Slot::Frames).is_some() {
+            return;
+        } else if attr.has(bit::ADDR) {
             self.put(Slot::Address, &machine.locate_anywhere(pid, sample.address).to_bytes());
         }
         let [enabled, running] = sample.counter_times(attr);
@@ -252,21 +254,20 @@ fn write_frames(
     out: &mut Vec<u8>,
 ) {
     let (mut mode, mut chain) = (misc::USER, sample.callchain);
-    let mut add = |mode, address| {
-        out.extend_from_slice(&machine.locate(sample.id.pid, mode, address).to_bytes())
-    };
+    let pid = sample.id.pid;
     while let Some(word) = chain.u64() {
         mode = match word {
             ..CONTEXT_MAX => {
-                add(mode, word);
+                out.extend_from_slice(&machine.locate(pid, mode, word).to_bytes());
                 continue;
             }
             CONTEXT_USER if let Some(calls) = calls => {
                 let first = Some(sample.ip).filter(|ip| *ip != 0).or(calls.u64s().nth(1));
-                return first
-                    .into_iter()
-                    .chain(calls.u64s().step_by(3))
-                    .for_each(|address| add(misc::USER, address));
+                let addresses = first.into_iter().chain(calls.u64s().step_by(3));
+                return out.extend(
+                    addresses
+                        .flat_map(|address| machine.locate(pid, misc::USER, address).to_bytes()),
+                );
             }
             CONTEXT_USER_DEFERRED => {
                 chain = deferred;

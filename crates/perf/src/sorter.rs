@@ -147,6 +147,7 @@ impl<'a> Sorter<'a> {
             self.spare.push(content);
         } else {
             content.bytes.clear();
+            content.bytes.reserve_exact(run.bytes.len());
             content.bytes.extend_from_slice(run.bytes);
             self.resident += content.size();
             chunk.content = Some(content);

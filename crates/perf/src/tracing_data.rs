@@ -11,12 +11,15 @@ use crate::bytes::text;
 
 const MAGIC: &[u8] = b"\x17\x08\x44tracing";
 
+/// A tracepoint's system, and the text of its format.
+pub(crate) type FormatFile = (String, Vec<u8>);
+
 /// As much as can be read.
 #[derive(Default)]
 pub(crate) struct TracingData<'a> {
     pub abi: Option<Abi>,
-    /// The system and the text of each, by its id.
-    pub formats: BTreeMap<u64, Arc<(String, Vec<u8>)>>,
+    /// By id.
+    pub formats: BTreeMap<u64, Arc<FormatFile>>,
     pub kallsyms: &'a [u8],
     pub printk: &'a [u8],
     pub is_whole: bool,
