@@ -36,7 +36,7 @@ impl Lending {
     /// Returns the event's task.
     pub fn follow(&mut self, event: Event<'_>, role: &Role) -> i32 {
         match self.streams[event.stream] {
-            Some((cpu, true)) if event.time < self.doubtful_until[cpu] => {}
+            Some((cpu, _)) if event.time < self.doubtful_until[cpu] => {}
             Some((cpu, true)) if event.tid == Stub::NO_TID => return self.running[cpu],
             Some((cpu, false)) => self.running[cpu] = next_task(event, role).unwrap_or(event.tid),
             _ => {}

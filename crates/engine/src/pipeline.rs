@@ -7,10 +7,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::{io, thread};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use tracemill_model::{Block, Memo, Scratch, Text};
+use tracemill_model::{Block, Memo, Scratch, Source, Text};
 
 use crate::merge::{Merge, Stop};
 use crate::timeline::Scanner;
@@ -22,8 +23,8 @@ const MOST_WORKERS: usize = 32;
 const AHEAD_PER_WORKER: usize = 2;
 /// A worker with nothing else to do scans this far ahead, as one stream can be scanned by only one.
 const SCANNED_BYTES: usize = 14 << 20;
-/// Together about 100 µs.
-const MOST_YIELDS: u32 = 200;
+/// Together about 500 µs.
+const MOST_YIELDS: u32 = 1000;
 /// After this many blocks, a batch that is not full is rendered anyway.
 const HURRY_AFTER_BLOCKS: u64 = 64;
 
@@ -87,6 +88,8 @@ impl Run<'_> {
             renderer,
             progress: self.progress,
             ahead: AHEAD_PER_WORKER * workers,
+            has_few_streams: lanes < workers,
+            sources: self.timeline.sources(),
         };
         thread::scope(|scope| {
             for _ in 1..workers {
@@ -121,6 +124,8 @@ struct Pipeline<'a, S: Sequencer> {
     progress: &'a (dyn Fn(u64) + Sync),
     /// The most batches that wait for the writer. With [`SCANNED_BYTES`], this bounds memory.
     ahead: usize,
+    has_few_streams: bool,
+    sources: &'a [Arc<dyn Source>],
 }
 
 /// Whatever is `None` here is in a worker's hands.
@@ -197,6 +202,7 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
             // A batch is best rendered from the cache of the core that ordered it. But ordering is
             // serial, so it goes on at once if another worker is free to render.
             let step = Self::write(state)
+                .or_else(|| self.is_short_of_blocks(state).then(|| self.scan(state)).flatten())
                 .or_else(|| (state.idle_workers > 0).then(|| self.order(state)).flatten())
                 .or_else(|| self.render(state, &mut scratch))
                 .or_else(|| self.order(state))
@@ -211,12 +217,25 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
         }
     }
 
-    /// A batch is ordered in less time than a thread takes to wake, so one worker stays up for it.
+    /// With fewer streams than workers, scanning is serial too, and must not pause.
+    fn is_short_of_blocks(&self, state: &State<'a, S>) -> bool {
+        self.has_few_streams && state.blocks_ahead < self.ahead
+    }
+
+    /// A serial step takes less time than a thread takes to wake, so one worker stays up for it.
     fn wait(&self, state: &mut Guard<'_, 'a, S>, yields: &mut u32) {
         state.idle_workers += 1;
-        if state.idle_workers == 1 && state.orderer.is_none() && *yields < MOST_YIELDS {
+        if state.idle_workers == 1
+            && (state.orderer.is_none() || self.has_few_streams)
+            && *yields < MOST_YIELDS
+        {
             *yields += 1;
-            MutexGuard::unlocked(state, thread::yield_now);
+            let assists = |source: &Arc<dyn Source>| source.assist();
+            MutexGuard::unlocked(state, || {
+                if !(self.has_few_streams && self.sources.iter().any(assists)) {
+                    thread::yield_now();
+                }
+            });
         } else {
             self.changed.wait(state);
         }

@@ -130,6 +130,14 @@ impl<'a> Selector<'a> {
         })
     }
 
+    /// Whether it selects by CPU, and no event says its own.
+    pub fn lacks_cpus(&self) -> bool {
+        let has_cpu = |id| self.timeline.event_type(id).context.cpu.is_some();
+        self.cpus.is_some()
+            && self.streams.iter().all(|(cpu, _)| cpu.is_none())
+            && !self.timeline.type_ids().any(has_cpu)
+    }
+
     /// Makes a listing show a leaf call as one line.
     pub fn pair_calls(&mut self) {
         self.pairs_calls = true;

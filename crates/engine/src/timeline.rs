@@ -220,7 +220,7 @@ impl Scanner<'_> {
                 .retain(|stub| stub.is_gap() || is_needed(Event::new(stream, stub, &block.bytes)));
             block.stubs.push(last);
         }
-        has_more && last.time <= self.times.end
+        has_more && (last.time <= self.times.end || timeline.sources[source].tells_of_gaps_late())
     }
 }
 

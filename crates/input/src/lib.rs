@@ -3,6 +3,7 @@
 //! Files are not mapped: one that is cut while mapped raises SIGBUS, and mapped pages count as
 //! resident memory.
 
+mod read_ahead;
 mod reader;
 
 use std::fs::File;
@@ -11,6 +12,7 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use positioned_io::ReadAt;
+pub use read_ahead::ReadAhead;
 pub use reader::Reader;
 use tracemill_model::{Fault, FaultKind};
 

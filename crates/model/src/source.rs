@@ -11,6 +11,16 @@ pub trait Source: Send + Sync {
     /// Starts reading a stream shortly before the time `from`, or at its start if `from` is 0.
     fn cursor(&self, stream: usize, from: u64) -> Box<dyn Cursor + '_>;
 
+    /// Does a little of what a cursor will need, on a thread that is idle. Returns whether it did.
+    fn assist(&self) -> bool {
+        false
+    }
+
+    /// Whether a gap may come long after its beginning, so that a range cannot stop at its end.
+    fn tells_of_gaps_late(&self) -> bool {
+        false
+    }
+
     /// The time that a stream's headers vouch for, if they say more than its gaps do.
     fn coverage(&self, _stream: usize) -> Option<Coverage> {
         None

@@ -110,7 +110,8 @@ impl Catalog {
                     listed(side_band::flags(kind).chain(fields).collect())
                 }
             };
-            event_type.context.cpu = Some(int(payload::CPU, IntType::I32));
+            let has_cpu = description.attrs.iter().any(|attr| attr.has(sample_bit::CPU));
+            event_type.context.cpu = has_cpu.then(|| int(payload::CPU, IntType::I32));
             event_type.context.comm = Some(Extent::Fixed { offset: 0, len: 16 });
             event_type
         })

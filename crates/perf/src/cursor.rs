@@ -21,6 +21,8 @@ const SLACK: usize = 8 << 20;
 const MOST_DEFERRED_BYTES: usize = 32 << 20;
 /// Each counter of a group gets a copy of its sample. No real group comes near this.
 const LARGEST_BLOCK: usize = 256 << 20;
+/// Of the records that have waited, into one block.
+const MOST_RELEASED_BYTES: usize = 4 << 20;
 const OFF_CPU_NAME: &str = "offcpu-time";
 
 pub(crate) struct RecordCursor<'a> {
@@ -52,8 +54,8 @@ struct Translator<'a> {
     last_time: Option<u64>,
     /// Those that are not shown yet.
     overwritten: VecDeque<Gap>,
-    /// The cause of a gap that reaches to the end.
-    ending: Option<GapCause>,
+    /// The gap of a recording that is cut.
+    ending: Option<Gap>,
 }
 
 /// Records that wait, in order, for the user stacks of the samples among them.
@@ -84,11 +86,16 @@ impl<'a> RecordCursor<'a> {
             tally: Tally::default(),
             last_time: None,
             overwritten: overwrite::gaps(trace),
-            ending: description.header.is_unfinished.then_some(GapCause::CutOff),
+            ending: trace.lacks_files.then_some(Gap::new(GapCause::CutOff, None, None)),
         };
         let sorter =
             Sorter::new(trace.inputs(), &description.attrs, description.header.order, order);
-        Self { feed: trace.feed(0).map(|feed| (0, feed)), sorter, translator, damage: None }
+        Self {
+            feed: trace.feed(0).map(|feed| (0, feed.with_read_ahead(&trace.read_ahead))),
+            sorter,
+            translator,
+            damage: None,
+        }
     }
 
     /// Gives the sorter one more run.
@@ -108,12 +115,12 @@ impl<'a> RecordCursor<'a> {
                 }
             }),
             Some(Err(fault)) if fault.kind == FaultKind::CutOff => {
-                self.translator.ending = Some(GapCause::CutOff);
+                self.note_cut();
                 return block.faults.push(fault);
             }
             Some(Err(fault)) if fault.kind.is_harmless() => return block.faults.push(fault),
             Some(Err(fault)) => {
-                let begin = self.damage.take().map_or(self.translator.last_time, |open| open.begin);
+                let begin = self.damage.take().map_or(self.sorter.whole_until(), |open| open.begin);
                 self.damage =
                     Some(Damage { begin, latest_time: self.sorter.latest_time(), rounds_left: 2 });
                 block.stored_size += (feed.position() - position).max(4096);
@@ -122,7 +129,11 @@ impl<'a> RecordCursor<'a> {
             None => {
                 tally.count(record::COMPRESSED, feed.compressed[0]);
                 tally.count(record::COMPRESSED2, feed.compressed[1]);
+                let is_unfinished = trace.description().header.is_unfinished;
                 self.feed = trace.feed(*file + 1).map(|feed| (*file + 1, feed));
+                if is_unfinished {
+                    self.note_cut();
+                }
                 if self.feed.is_none() {
                     self.sorter.end_input();
                     self.end_damage(block);
@@ -139,6 +150,16 @@ impl<'a> RecordCursor<'a> {
                 .for_each(|damage| damage.rounds_left = damage.rounds_left.saturating_sub(1));
             self.end_damage(block);
         }
+    }
+
+    /// The other CPUs' records of the open rounds are cut off too. A thread's file has only its own.
+    fn note_cut(&mut self) {
+        let is_folder = self.translator.trace.inputs().len() > 1;
+        let begin =
+            if is_folder { self.sorter.time_of_last_record() } else { self.sorter.whole_until() };
+        let gap = self.translator.ending.get_or_insert(Gap::new(GapCause::CutOff, begin, None));
+        gap.begin =
+            gap.begin.into_iter().chain(begin).min().filter(|_| !self.translator.trace.lacks_files);
     }
 
     fn end_damage(&mut self, block: &mut Block) {
@@ -173,10 +194,14 @@ impl Cursor for RecordCursor<'_> {
                 Ok(true) => {}
                 Ok(false) if self.feed.is_some() => self.read_run(block),
                 Ok(false) => {
-                    self.translator.finish(block);
-                    return false;
+                    self.translator.release(0, block);
+                    if self.translator.deferred.records.is_empty() {
+                        self.translator.finish(block);
+                        return false;
+                    }
+                    return true;
                 }
-                Err(fault) => self.translator.lose(fault, None, block),
+                Err(fault) => self.translator.lose(fault, block),
             }
         }
         true
@@ -210,12 +235,12 @@ impl Translator<'_> {
     fn blame(&mut self, record: &Record<'_>, has_attr: bool, origin: Origin, block: &mut Block) {
         let cause = match record.kind {
             record::SAMPLE if has_attr => {
-                "a sample is too short for what its event records".to_owned()
+                "a sample's size does not fit what its event records".to_owned()
             }
             record::SAMPLE => "a sample has the id of no event that the file describes".to_owned(),
             kind => format!("a record of type {kind} is too short"),
         };
-        self.lose(self.trace.inputs()[origin.file].damaged(origin.offset, cause), Some(1), block);
+        self.lose(self.trace.inputs()[origin.file].damaged(origin.offset, cause), block);
     }
 
     #[inline(always)]
@@ -226,22 +251,52 @@ impl Translator<'_> {
     }
 
     /// For records that were lost when their turn had come.
-    fn lose(&mut self, fault: Fault, count: Option<u64>, block: &mut Block) {
+    fn lose(&mut self, fault: Fault, block: &mut Block) {
         let (begin, end) = (self.last_time, self.last_time);
-        block
-            .push_gap(begin.unwrap_or(0), Gap { count, ..Gap::new(GapCause::Damaged, begin, end) });
+        block.push_gap(begin.unwrap_or(0), Gap::new(GapCause::Damaged, begin, end));
         block.faults.push(fault);
     }
 
+    /// Most samples of tracepoints go no further than this, and so stay in registers.
     #[inline(always)]
     fn sample(&mut self, record: &Record<'_>, index: usize, block: &mut Block) -> Option<()> {
+        let (attr, layout) =
+            (&self.trace.description().attrs[index], &self.trace.catalog.stacks[index].layout);
+        if !layout.is_bare() || attr.kind == Attr::SOFTWARE || StoredSample::has_tail(attr) {
+            return self.rich_sample(record, index, block);
+        }
+        let sample = StoredSample::parse(attr, record)?;
+        self.note(&sample.id, block);
+        if sample.id.time >= self.from {
+            let (start, head) = (block.bytes.len(), self.head(&sample, index));
+            Writer::new(&mut block.bytes, layout, &head, sample.raw);
+            self.machine.end_payload(&head.task, &mut block.bytes);
+            push_stub(block, start, index, sample.id.time, sample.id.tid)?;
+        }
+        (!sample.hides_records(attr)).then_some(())
+    }
+
+    #[inline(always)]
+    fn note(&mut self, id: &SampleId, block: &mut Block) {
+        self.tally.samples += 1;
+        self.show_overwritten(id.time, block);
+        self.losses.note_sample(id);
+        self.last_time = Some(id.time);
+    }
+
+    #[inline(always)]
+    fn head<'s>(&mut self, sample: &'s StoredSample<'_>, attr_index: usize) -> Head<'s> {
+        let StoredSample { id, misc, period, .. } = sample;
+        let ip = self.machine.locate(id.pid, misc & misc::MODE, sample.ip);
+        Head { task: self.machine.task(id.tid), id, misc: *misc, period: *period, ip, attr_index }
+    }
+
+    #[inline(never)]
+    fn rich_sample(&mut self, record: &Record<'_>, index: usize, block: &mut Block) -> Option<()> {
         let attrs = &self.trace.description().attrs;
         let attr = &attrs[index];
         let mut sample = StoredSample::parse(attr, record)?;
-        self.tally.samples += 1;
-        self.show_overwritten(sample.id.time, block);
-        self.losses.note_sample(&sample.id);
-        self.last_time = Some(sample.id.time);
+        self.note(&sample.id, block);
         if attr.kind == Attr::SOFTWARE
             && attr.has(sample_bit::RAW)
             && attr.name.as_deref() == Some(OFF_CPU_NAME)
@@ -249,7 +304,9 @@ impl Translator<'_> {
             sample.take_off_cpu_data()?;
         }
         if !attr.has(sample_bit::READ) {
-            return self.write_sample(attr, index, &sample, block);
+            return self
+                .write_sample(attr, index, &sample, block)
+                .filter(|()| !sample.hides_records(attr));
         }
         let task = if attr.is(attr_flag::INHERIT) && attr.has(sample_bit::TID) {
             sample.id.tid
@@ -257,12 +314,18 @@ impl Translator<'_> {
             -1
         };
         for (id, value) in sample.counters(attr) {
-            let period = value.wrapping_sub(self.counters.insert((id, task), value).unwrap_or(0));
+            // A counter starts anew in a task that has an earlier one's tid.
+            let period = value
+                .checked_sub(self.counters.insert((id, task), value).unwrap_or(0))
+                .unwrap_or(value);
             if block.bytes.len() > LARGEST_BLOCK {
                 return None;
             } else if period != 0 {
                 (sample.period, sample.id.id) = (period, id);
-                self.write_sample(attr, attrs.index_of_id(id)?, &sample, block)?;
+                // The raw data is that of the event which was sampled.
+                let member = attrs.index_of_id(id)?;
+                let raw = if member == index { sample.raw } else { &[] };
+                self.write_sample(attr, member, &StoredSample { raw, ..sample }, block)?;
             }
         }
         Some(())
@@ -285,17 +348,9 @@ impl Translator<'_> {
         if id.time < self.from {
             return Some(());
         }
-        let ip = self.machine.locate(id.pid, sample.misc & misc::MODE, sample.ip);
-        let head = Head {
-            task: self.machine.task(id.tid),
-            id,
-            misc: sample.misc,
-            period: sample.period,
-            ip,
-            attr_index: index,
-        };
+        let head = self.head(sample, index);
         let writer = Writer::new(&mut block.bytes, layout, &head, sample.raw);
-        if !writer.is_complete() {
+        if !layout.is_bare() {
             let deferred =
                 cookie(sample).and_then(|cookie| self.deferred.chains.get(&(id.tid, cookie)));
             let deferred = Bytes::new(deferred.map_or(&[], |chain| chain), sample.callchain.order);
@@ -360,7 +415,8 @@ impl Translator<'_> {
     fn release(&mut self, most_bytes: usize, block: &mut Block) {
         let (attrs, order) =
             (&self.trace.description().attrs, self.trace.description().header.order);
-        while let Some((bytes, origin)) = self.deferred.records.pop_front()
+        while block.bytes.len() < MOST_RELEASED_BYTES
+            && let Some((bytes, origin)) = self.deferred.records.pop_front()
             && let Some(record) = Record::first(&bytes, order)
         {
             let attr = attrs.index_of(&record).map(|index| &attrs[index]);
@@ -386,9 +442,7 @@ impl Translator<'_> {
     }
 
     fn finish(&mut self, block: &mut Block) {
-        self.release(0, block);
-        let ending = self.ending.map(|cause| Gap::new(cause, self.last_time, None));
-        for gap in self.losses.last_gaps().chain(ending) {
+        for gap in self.losses.last_gaps().chain(self.ending) {
             block.push_gap(self.last_time.unwrap_or(0), gap);
         }
         self.trace.keep_tally(std::mem::take(&mut self.tally));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tracemill_input::{Input, as_index};
+use tracemill_input::{Input, ReadAhead, as_index};
 use tracemill_model::{ByteOrder, Fault, FaultKind};
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
@@ -44,6 +44,7 @@ pub struct Feed<'a> {
     window_offset: u64,
     unpacker: Unpacker,
     unpacks: bool,
+    read_ahead: Option<&'a ReadAhead>,
     /// A header that stands for a record of simpleperf's, whose body is the trailer.
     stand_in: Vec<u8>,
     /// How many compressed records there were, of the first kind and of the second.
@@ -121,6 +122,7 @@ impl<'a> Feed<'a> {
             window,
             unpacker: Unpacker::default(),
             unpacks: true,
+            read_ahead: None,
             stand_in,
             compressed: [0; 2],
         }
@@ -129,6 +131,10 @@ impl<'a> Feed<'a> {
     /// Skips compressed records, which hold only the kernel's.
     pub(crate) fn without_unpacking(self) -> Self {
         Self { unpacks: false, ..self }
+    }
+
+    pub(crate) fn with_read_ahead(self, read_ahead: &'a ReadAhead) -> Self {
+        Self { read_ahead: Some(read_ahead), ..self }
     }
 
     /// How far the file has been read.
@@ -187,7 +193,11 @@ impl<'a> Feed<'a> {
         self.window.copy_within(from.., 0);
         self.window.resize(left.min(WINDOW_SIZE + kept), 0);
         self.window_offset = self.range.start;
-        let read = self.input.read_at(self.range.start + kept as u64, &mut self.window[kept..]);
+        let (offset, buffer) = (self.range.start + kept as u64, &mut self.window[kept..]);
+        let read = match self.read_ahead {
+            Some(ahead) => ahead.read_at(self.input, offset, buffer),
+            None => self.input.read_at(offset, buffer),
+        };
         self.window.truncate(kept + read.inspect_err(|_| self.range = 0..0)?);
         Ok(0)
     }
@@ -264,7 +274,12 @@ impl<'a> Feed<'a> {
     }
 
     /// Goes on at the next place where records follow each other.
-    fn skip_damage(&mut self, cause: String) -> Fault {
+    fn skip_damage(&mut self, mut cause: String) -> Fault {
+        // What is skipped may be a part of the stream, and the rest would then unpack to nonsense.
+        if self.unpacker.decoder.is_some() {
+            self.unpacker = Unpacker { is_broken: true, ..Unpacker::default() };
+            cause += ", so the compressed records after it cannot be read";
+        }
         let (offset, end) = (self.range.start, self.range.end.min(self.input.size()));
         let (mut is_zeros, mut is_text) = (true, true);
         while self.range.start < end

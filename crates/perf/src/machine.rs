@@ -215,7 +215,7 @@ impl<'a> Machine<'a> {
         if !self.tasks.contains_key(&mmap.tid) {
             self.add(mmap.tid, Task { pid: mmap.pid, ..Task::default() });
         }
-        Arc::make_mut(&mut self.processes.entry(mmap.pid).or_default().space).insert(Mapping {
+        Space::unshared(&mut self.processes.entry(mmap.pid).or_default().space).insert(Mapping {
             start: mmap.start,
             end: mmap.start.saturating_add(mmap.len),
             shift: start_place.wrapping_sub(mmap.start),
@@ -315,9 +315,12 @@ impl<'a> Machine<'a> {
         Some(mapping)
     }
 
-    pub fn code_of(&self, pid: i32) -> impl Iterator<Item = &Mapping> {
-        let mappings =
-            self.processes.get(&pid).into_iter().flat_map(|process| process.space.iter());
+    pub fn code_of(&mut self, pid: i32) -> impl Iterator<Item = &Mapping> {
+        let mappings = self
+            .processes
+            .get_mut(&pid)
+            .into_iter()
+            .flat_map(|process| Space::flatten(&mut process.space));
         mappings.filter(|mapping| mapping.is_executable)
     }
 }

@@ -109,6 +109,12 @@ impl Layout {
         layout
     }
 
+    /// Whether the head and the data are all that it has.
+    #[inline(always)]
+    pub(crate) fn is_bare(&self) -> bool {
+        self.data == HEAD_SIZE
+    }
+
     #[inline(always)]
     pub(crate) fn offset(&self, slot: Slot) -> Option<usize> {
         Some(self.offsets[slot as usize]).filter(|offset| *offset != 0)
@@ -134,30 +140,30 @@ pub(crate) struct Head<'a> {
 impl<'a> Writer<'a> {
     #[inline(always)]
     pub fn new(out: &'a mut Vec<u8>, layout: &'a Layout, head: &Head<'_>, data: &[u8]) -> Self {
-        let mut bytes = [0; HEAD_SIZE];
-        let mut put = |at: usize, value: &[u8]| bytes[at..at + value.len()].copy_from_slice(value);
-        put(COMM, &head.task.name);
-        put(PID, &head.id.pid.to_le_bytes());
-        put(TID, &head.id.tid.to_le_bytes());
-        put(CPU, &head.id.cpu.to_le_bytes());
-        put(MISC, &head.misc.to_le_bytes());
-        put(IS_NAMED, &[u8::from(head.task.is_named) + u8::from(head.task.long_name.is_some())]);
-        put(HAS_EXITED, &[head.task.has_exited.into()]);
-        put(PERIOD, &head.period.to_le_bytes());
-        put(IP, &head.ip.to_bytes());
-        put(ATTR_INDEX, &(head.attr_index as u64).to_le_bytes()[..4]);
-        put(DATA_END, &((layout.data + data.len()) as u64).to_le_bytes()[..4]);
+        // Whole words, as bytes that are stored one by one and then copied stall the processor.
+        let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+        let narrow = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
+        let (Head { task, id, .. }, [address, place, binary]) = (head, head.ip.to_words());
+        let naming = u32::from(task.is_named) + u32::from(task.long_name.is_some());
+        let marks = u32::from(head.misc) | naming << 16 | u32::from(task.has_exited) << 24;
+        let words: [u64; (HEAD_SIZE - PID) / 8] = [
+            pair(id.pid.cast_unsigned(), id.tid.cast_unsigned()),
+            pair(id.cpu.cast_unsigned(), marks),
+            head.period,
+            address,
+            place,
+            binary,
+            pair(narrow(head.attr_index), narrow(layout.data + data.len())),
+        ];
         let start = out.len();
-        out.extend_from_slice(&bytes);
-        out.resize(start + layout.data, 0);
+        out.reserve(layout.data + data.len());
+        out.extend_from_slice(&task.name);
+        out.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
+        if layout.data > HEAD_SIZE {
+            out.resize(start + layout.data, 0);
+        }
         out.extend_from_slice(data);
         Self { out, start, layout }
-    }
-
-    /// Whether the head and the data are all that it has.
-    #[inline(always)]
-    pub fn is_complete(&self) -> bool {
-        self.layout.data == HEAD_SIZE
     }
 
     fn put(&mut self, slot: Slot, bytes: &[u8]) {

@@ -24,12 +24,16 @@ impl Location {
     pub(crate) const SIZE: usize = 24;
 
     #[inline(always)]
-    pub(crate) fn to_bytes(self) -> [u8; Self::SIZE] {
+    pub(crate) fn to_words(self) -> [u64; 3] {
         let binary = self.binary.map_or(u32::MAX, |binary| binary.0);
         let last = u64::from(binary) | u64::from(self.mode) << 32 | u64::from(self.is_mapped) << 48;
+        [self.address, self.place, last]
+    }
+
+    #[inline(always)]
+    pub(crate) fn to_bytes(self) -> [u8; Self::SIZE] {
         let mut bytes = [0; Self::SIZE];
-        bytes
-            .copy_from_slice([self.address, self.place, last].map(u64::to_le_bytes).as_flattened());
+        bytes.copy_from_slice(self.to_words().map(u64::to_le_bytes).as_flattened());
         bytes
     }
 

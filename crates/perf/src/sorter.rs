@@ -87,6 +87,7 @@ pub(crate) struct Sorter<'a> {
     most_resident: usize,
     spool: Option<(File, u64)>,
     last_time: u64,
+    earliest_time: Option<u64>,
     latest_time: u64,
     end_of_last_round: u64,
     /// Records up to this time can go.
@@ -109,6 +110,7 @@ impl<'a> Sorter<'a> {
             most_resident: MOST_RESIDENT,
             spool: None,
             last_time: 0,
+            earliest_time: None,
             latest_time: 0,
             end_of_last_round: 0,
             limit: (order == Order::File).then_some(u64::MAX),
@@ -125,6 +127,15 @@ impl<'a> Sorter<'a> {
         self.latest_time
     }
 
+    /// The time before which no record can still come, as far as is known.
+    pub fn whole_until(&self) -> Option<u64> {
+        self.limit.filter(|limit| (1..u64::MAX).contains(limit)).or(self.earliest_time)
+    }
+
+    pub fn time_of_last_record(&self) -> Option<u64> {
+        Some(self.last_time).filter(|time| *time != 0)
+    }
+
     /// Takes the kernel's records, and gives the others to `other`.
     pub fn add(&mut self, file: usize, run: &Run<'_>, other: impl FnMut(&Record<'_>)) {
         let mut content = self.spare.pop().unwrap_or_default();
@@ -136,6 +147,8 @@ impl<'a> Sorter<'a> {
         let (first, origin) =
             (first.time, Origin { file, offset: run.offset, is_unpacked: run.is_unpacked });
         self.latest_time = self.latest_time.max(last.time);
+        let earliest = content.tokens.iter().map(|token| token.time).find(|time| *time != 0);
+        self.earliest_time = self.earliest_time.into_iter().chain(earliest).min();
         let mut chunk =
             Chunk { origin, len: run.bytes.len(), time_before, spooled_at: None, content: None };
         let is_full = self.resident > self.most_resident;

@@ -1,6 +1,6 @@
 //! A sample's parts, as its record has them.
 
-use crate::record::Record;
+use crate::record::{self, Record};
 use crate::sample_bit::*;
 use crate::{Attr, Bytes, attr_flag};
 
@@ -82,9 +82,9 @@ pub struct StoredSample<'a> {
     pub callchain: Bytes<'a>,
     pub raw: &'a [u8],
     /// For [`StoredSample::counters`].
-    read: Bytes<'a>,
+    pub(crate) read: Bytes<'a>,
     /// For [`StoredSample::tail`].
-    tail: Bytes<'a>,
+    pub(crate) tail: Bytes<'a>,
 }
 
 /// The parts after the raw data, which most samples do not have.
@@ -147,6 +147,15 @@ impl<'a> StoredSample<'a> {
         })
     }
 
+    /// Whether records seem to follow its last part, as they do if its size is too large.
+    #[inline(always)]
+    pub(crate) fn hides_records(&self, attr: &Attr) -> bool {
+        !Self::has_tail(attr)
+            && Record::first(self.tail.rest, self.tail.order)
+                .is_some_and(|next| record::is_known(next.kind))
+    }
+
+    #[inline(always)]
     pub fn has_tail(attr: &Attr) -> bool {
         attr.has(!(2 * RAW - 1) & !IDENTIFIER)
     }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use tracemill_input::Input;
+use tracemill_input::{Input, ReadAhead};
 use tracemill_model::{
-    ByteOrder, Clock, Cursor, EventName, EventType, Fact, Fault, IntType, Source, Stream, TimeUnit,
-    TypeId,
+    ByteOrder, Clock, Cursor, EventName, EventType, Fact, Fault, FaultKind, IntType, Source,
+    Stream, TimeUnit, TypeId,
 };
 use tracemill_symbols::{Binaries, BinaryId, Kind, Origin, Search};
 use tracemill_tracefmt::{Abi, Btf, Format, Kernel, PrintkFormats, Release, lazy};
@@ -19,12 +20,14 @@ use crate::cursor::RecordCursor;
 use crate::machine::{KERNEL_NAME, Machine};
 use crate::tracing_data::TracingData;
 use crate::{
-    Description, Feed, Layout, Location, OpenError, Sample, Subject, feature, record, sample_bit,
-    simpleperf,
+    Description, Feed, Layout, Location, OpenError, Sample, Subject, attr_flag, feature, record,
+    sample_bit, simpleperf,
 };
 
 /// In a folder, this file has the description, and each thread of the recorder wrote one more.
 const MAIN_FILE: &str = "data";
+/// Reading one takes longer than loading symbols that may not be needed.
+const LARGE_FILE: u64 = 32 << 20;
 const DEFER_CALLCHAIN: u64 = 1 << 38;
 
 #[derive(Clone, Default)]
@@ -67,6 +70,11 @@ pub struct PerfData {
     /// Known once a cursor has met the kernel's mapping, which comes before any sample.
     pub(crate) kernel_binary: Arc<OnceLock<BinaryId>>,
     pub(crate) defers_stacks: bool,
+    pub(crate) lacks_files: bool,
+    /// Whether the next idle thread is to load the kernel's symbols.
+    preloads: AtomicBool,
+    /// Of the first input.
+    pub(crate) read_ahead: ReadAhead,
 }
 
 impl PerfData {
@@ -86,13 +94,24 @@ impl PerfData {
 
     /// `path` is the input's, beside which the files of the recorder's threads are sought.
     pub fn new(input: Input, path: &Path, settings: Settings) -> Result<Self, OpenError> {
-        let description = Description::read(&input)?;
+        let mut description = Description::read(&input)?;
         let mut inputs = vec![input];
         // A recorder that was killed has not said that there are more files.
         let is_in_folder = description.features.contains_key(&feature::DIR_FORMAT)
             || description.header.is_unfinished && path.ends_with(MAIN_FILE);
+        let mut lacks_files = false;
         if is_in_folder {
-            inputs.extend(thread_files(path)?);
+            let files = if path.is_file() { thread_files(path)? } else { BTreeMap::new() };
+            let missing = (0..).find(|number| !files.contains_key(number)).unwrap_or(0);
+            lacks_files = files.keys().any(|number| *number > missing)
+                || files.is_empty() && !description.header.is_unfinished;
+            let cause = format!(
+                "the recorder's threads wrote files beside this one, and data.{missing} is not there"
+            );
+            description
+                .faults
+                .extend(lacks_files.then(|| inputs[0].fault(FaultKind::Unfinished, 0, cause)));
+            inputs.extend(files.into_values());
         }
         let binaries = Arc::new(Binaries::new(settings.search.clone()));
         let tracing = description
@@ -110,7 +129,10 @@ impl PerfData {
             streams: [stream(&description, &inputs, path, is_in_folder)],
             catalog: Catalog::new(&description, &tracing, kernel, &binaries),
             defers_stacks: description.attrs.iter().any(|attr| attr.is(DEFER_CALLCHAIN)),
+            lacks_files,
+            preloads: AtomicBool::new(inputs[0].size() > LARGE_FILE),
             tally: Mutex::new(None),
+            read_ahead: ReadAhead::default(),
             inputs,
             description,
             binaries,
@@ -177,12 +199,23 @@ impl PerfData {
         self.tally.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// The recorder writes the kernel's mapping first, and the first round may take long to read.
+    fn load_kernel_symbols(&self) -> Option<()> {
+        self.description.attrs.iter().find(|attr| !attr.is(attr_flag::EXCLUDE_KERNEL))?;
+        let mut machine =
+            Machine::new(&self.binaries, &self.description.build_ids, &self.kernel_binary);
+        for (_, record) in self.feed(0)?.next_run()?.ok()?.records() {
+            machine.follow(&record);
+        }
+        self.binaries.get(*self.kernel_binary.get()?)?.symbol(0).err().map(drop)
+    }
+
     pub(crate) fn keep_tally(&self, tally: Tally) {
         *self.tally.lock().unwrap_or_else(PoisonError::into_inner) = Some(tally);
     }
 }
 
-fn thread_files(main: &Path) -> Result<Vec<Input>, OpenError> {
+fn thread_files(main: &Path) -> Result<BTreeMap<u32, Input>, OpenError> {
     let folder =
         main.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let blame = |path: &Path, source| OpenError::Io { path: path.to_owned(), source };
@@ -191,10 +224,8 @@ fn thread_files(main: &Path) -> Result<Vec<Input>, OpenError> {
             let number: u32 = entry.file_name().to_str()?.strip_prefix("data.")?.parse().ok()?;
             Some((number, entry.path())).filter(|(_, path)| path.is_file())
         });
-    let paths = numbered.collect::<BTreeMap<_, _>>().into_values();
-    paths
-        .map(|path| Input::open_for_each_read(&path).map_err(|error| blame(&path, error)))
-        .collect()
+    let open = |path: &Path| Input::open_for_each_read(path).map_err(|error| blame(path, error));
+    numbered.map(|(number, path)| Ok((number, open(&path)?))).collect()
 }
 
 fn stream(description: &Description, inputs: &[Input], path: &Path, is_in_folder: bool) -> Stream {
@@ -267,6 +298,15 @@ impl Source for PerfData {
     /// What a sample means depends on all records before it, so reading always starts at the first.
     fn cursor(&self, _: usize, from: u64) -> Box<dyn Cursor + '_> {
         Box::new(RecordCursor::new(self, if from == u64::MAX { 0 } else { from }))
+    }
+
+    fn assist(&self) -> bool {
+        self.preloads.swap(false, Relaxed) && self.load_kernel_symbols().is_some()
+            || self.read_ahead.work(&self.inputs[0])
+    }
+
+    fn tells_of_gaps_late(&self) -> bool {
+        true
     }
 
     fn event_names(&self) -> &[EventName] {

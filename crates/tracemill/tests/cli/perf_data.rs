@@ -81,6 +81,7 @@ fn the_files_of_a_recorders_threads_are_merged() {
         (&lines[0]["comm"], &lines[0]["stream"], &lines[4]["gap"]["cause"]),
         (&json!("app"), &json!("run"), &json!("cut_off"))
     );
+    folder.run("rm run/data.0; tracemill info run").fails(1, "data.0 is not there");
 }
 
 #[test]
@@ -184,8 +185,9 @@ fn each_counter_of_a_group_has_its_own_samples() {
     let read = |time, clock, faults| {
         Body::Sample(Sample { read: vec![2, clock, 100, faults, 101], ..Sample::at(1) }).at(time, 1)
     };
-    let folder = folder(&[leader, member], [read(1, 10, 3), read(2, 25, 3), read(3, 26, 9)]);
-    assert_eq!(column(&folder.json("-e cpu-clock"), "/fields/period"), json!([10, 15, 1]));
+    let folder =
+        folder(&[leader, member], [read(1, 10, 3), read(2, 25, 3), read(3, 26, 9), read(4, 2, 9)]);
+    assert_eq!(column(&folder.json("-e cpu-clock"), "/fields/period"), json!([10, 15, 1, 2]));
     assert_eq!(column(&folder.json("-e faults"), "/fields/period"), json!([3, 6]));
 }
 
@@ -247,6 +249,13 @@ fn a_task_is_switched_out_and_in_by_turns() {
     let outs: Vec<_> =
         switches.iter().map(|line| line["fields"]["out"].as_bool().unwrap()).collect();
     assert!(outs.len() >= 2 && outs.chunks_exact(2).all(|pair| pair == [true, false]), "{outs:?}");
+}
+
+#[test]
+fn selecting_by_a_cpu_that_was_not_recorded_gets_a_warning() {
+    Folder::of_recorded("perf-callchains.data")
+        .run("tracemill print --cpu 1 trace.dat")
+        .fails(0, "--cpu selects every event");
 }
 
 #[test]

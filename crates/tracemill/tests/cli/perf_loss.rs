@@ -142,7 +142,7 @@ fn a_killed_recorder_is_named_as_the_cause() {
             .run("tracemill print --format json trace.dat")
             .fails(1, "at offset 48: the size of the data is 0"),
     );
-    assert_eq!((lines.len(), &lines[12]["gap"]["begin"]), (13, &json!(12)));
+    assert_eq!((lines.len(), &lines[12]["gap"]["begin"]), (13, &json!(8)));
 }
 
 #[test]
@@ -171,6 +171,44 @@ fn a_huge_size_in_the_description_costs_no_sample() {
         let damaged = [&file[..at], &(u64::MAX >> 2).to_le_bytes(), &file[at + 8..]].concat();
         assert_eq!(read(&folder, &damaged), Some((Vec::from_iter(1..=12), 0, true)), "at {at}");
     }
+}
+
+#[test]
+fn damage_to_a_compressed_stream_invents_no_sample() {
+    let (file, folder) = (
+        ticks(Shape { compression: Compression::Second, packed_size: 23, ..Shape::FILE }),
+        Folder::empty(),
+    );
+    for at in (0..file.len()).filter(|at| file[*at..].starts_with(&[83, 0, 0, 0, 0, 0])).skip(1) {
+        let (times, gaps, has_fault) =
+            read(&folder, &[&file[..at], &[0; 4], &file[at + 4..]].concat()).unwrap();
+        assert!(
+            times.iter().copied().eq(1..=times.len() as u64) && gaps == 1 && has_fault,
+            "at {at}: {times:?}"
+        );
+    }
+}
+
+#[test]
+fn a_size_that_swallows_the_next_sample_is_damage() {
+    let mut file = ticks(Shape::FILE);
+    let at = offsets(&file).0[0];
+    file[at + 6] *= 2;
+    assert_eq!(
+        read(&Folder::empty(), &file),
+        Some(([1].into_iter().chain(3..=12).collect(), 1, true))
+    );
+}
+
+#[test]
+fn a_range_shows_a_loss_that_is_recorded_long_after_it() {
+    let lost = Body::Words(LOST, vec![100, 7]).at(30_000, 1).on(1);
+    let records = [sample(1, 1, 1).on(1)]
+        .into_iter()
+        .chain((2..20_000).map(|time| sample(time, 1, 1)))
+        .chain([lost]);
+    let lines = folder(&[Event::clock(0)], records).json("--from 5ns --to 6ns");
+    assert_eq!(column(&lines, "/gap/count"), json!([null, null, 7]));
 }
 
 #[test]

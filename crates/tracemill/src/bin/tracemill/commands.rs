@@ -78,6 +78,11 @@ fn select<'a>(timeline: &'a Timeline, input: &TraceFlags) -> Result<Selector<'a>
     if let Some(warning) = selector.common.and_then(|common| no_common_time(timeline, &common)) {
         console::warn(&warning);
     }
+    if selector.lacks_cpus() {
+        console::warn(
+            "--cpu selects every event, as the trace does not say where any ran. perf records that with --sample-cpu",
+        );
+    }
     Ok(selector)
 }
 
