@@ -11,7 +11,9 @@ use crate::Input;
 
 const MOST_PIECES: u64 = 8;
 
+/// Idle threads take its lock all the time, so it has its lines of the cache to itself.
 #[derive(Default)]
+#[repr(align(128))]
 pub struct ReadAhead(Mutex<State>);
 
 #[derive(Default)]

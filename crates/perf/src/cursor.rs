@@ -288,7 +288,14 @@ impl Translator<'_> {
     fn head<'s>(&mut self, sample: &'s StoredSample<'_>, attr_index: usize) -> Head<'s> {
         let StoredSample { id, misc, period, .. } = sample;
         let ip = self.machine.locate(id.pid, misc & misc::MODE, sample.ip);
-        Head { task: self.machine.task(id.tid), id, misc: *misc, period: *period, ip, attr_index }
+        Head {
+            task: *self.machine.running_task(id.tid),
+            id,
+            misc: *misc,
+            period: *period,
+            ip,
+            attr_index,
+        }
     }
 
     #[inline(never)]

@@ -52,6 +52,8 @@ pub(crate) struct Machine<'a> {
     /// The mappings that were last found, by a hash of the process and the address. Each has its
     /// process, and the count of changes at the time.
     recent: [Option<(i32, u64, Mapping)>; RECENT_MAPPINGS],
+    /// The same for tasks, by the last byte of their tid.
+    recent_tasks: [(i32, u64, Task); 256],
     changes: u64,
 }
 
@@ -76,15 +78,26 @@ impl<'a> Machine<'a> {
             modules: Space::default(),
             modules_start: u64::MAX,
             recent: [None; RECENT_MAPPINGS],
-            changes: 0,
+            recent_tasks: [(0, 0, Task::default()); 256],
+            changes: 1,
         };
         machine.name(0, 0, b"swapper");
         machine
     }
 
-    #[inline(always)]
     pub fn task(&self, tid: i32) -> Task {
         self.tasks.get(&tid).copied().unwrap_or_default()
+    }
+
+    /// The same, for the few tasks that are running.
+    #[inline(always)]
+    pub fn running_task(&mut self, tid: i32) -> &Task {
+        let index = usize::from(tid.to_le_bytes()[0]);
+        if (self.recent_tasks[index].0, self.recent_tasks[index].1) != (tid, self.changes) {
+            std::hint::cold_path();
+            self.recent_tasks[index] = (tid, self.changes, self.task(tid));
+        }
+        &self.recent_tasks[index].2
     }
 
     /// `None` if the record is too short.

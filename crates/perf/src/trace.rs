@@ -301,7 +301,9 @@ impl Source for PerfData {
     }
 
     fn assist(&self) -> bool {
-        self.preloads.swap(false, Relaxed) && self.load_kernel_symbols().is_some()
+        self.preloads.load(Relaxed)
+            && self.preloads.swap(false, Relaxed)
+            && self.load_kernel_symbols().is_some()
             || self.read_ahead.work(&self.inputs[0])
     }
 
