@@ -1,14 +1,14 @@
 //! Puts the parts together for each subcommand.
 
 use std::collections::BTreeSet;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fs, thread};
 
 use clap::{ArgMatches, ColorChoice, CommandFactory};
-use tracemill_compat::trace_cmd::{self, Console, ReportError, ReportFlags};
+use tracemill_compat::trace_cmd::{self, ReportError, ReportFlags};
 use tracemill_engine::{Census, Faults, Listing, Run, Selector, Timeline};
 use tracemill_ftrace::{EventsFolder, Settings};
 use tracemill_model::{EventName, FaultKind, Source};
@@ -18,7 +18,7 @@ use tracemill_output::{
 };
 use tracemill_tracefmt::{Btf, Kernel, Understanding, understanding};
 
-use crate::console::{self, Failure, Progress, failure, output};
+use crate::console::{self, Failure, Progress, failure, output, with_console};
 use crate::flags::{BtfFlag, Command, Flags, Format, TraceCmd, TraceFlags};
 
 #[path = "../../open.rs"]
@@ -194,20 +194,12 @@ fn format_reports(
 }
 
 fn report(flags: &ReportFlags, matches: &ArgMatches, threads: NonZeroUsize) -> Outcome {
-    let progress = Progress::beside_output();
-    let console = Console {
-        threads,
-        is_terminal: io::stdout().is_terminal(),
-        warn: &console::warn,
-        start: &|total| progress.start(total),
-        progress: &|more| progress.advance(more),
-    };
-    let mut faults = trace_cmd::report(flags, matches, &console, &mut output()?).map_err(
-        |error| match error {
-            ReportError::Write(error) => Failure::Write(error),
-            other => failure(other),
-        },
-    )?;
+    let out = &mut output()?;
+    let outcome = with_console(threads, |console| trace_cmd::report(flags, matches, console, out));
+    let mut faults = outcome.map_err(|error| match error {
+        ReportError::Write(error) => Failure::Write(error),
+        other => failure(other),
+    })?;
     // trace-cmd succeeds on events with no format, and scripts count on that.
     for fault in faults.first.extract_if(.., |fault| fault.kind == FaultKind::Undescribed) {
         console::warn(&fault.to_string());

@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use tracemill_compat::Console;
 use tracemill_engine::Faults;
 use tracemill_model::printable;
 
@@ -34,6 +36,18 @@ impl From<io::Error> for Failure {
 /// Standard output with no line buffer, as it is written in large pieces.
 pub fn output() -> io::Result<File> {
     Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
+}
+
+/// Runs a stand-in for another tool, with a progress bar beside its output.
+pub fn with_console<T>(threads: NonZeroUsize, run: impl FnOnce(&Console<'_>) -> T) -> T {
+    let progress = Progress::beside_output();
+    run(&Console {
+        threads,
+        is_terminal: io::stdout().is_terminal(),
+        warn: &warn,
+        start: &|total| progress.start(total),
+        progress: &|more| progress.advance(more),
+    })
 }
 
 pub fn warn(message: &str) {
