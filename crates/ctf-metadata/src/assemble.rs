@@ -20,6 +20,9 @@ fn assemble(trace: &Trace, faults: &mut Faults) -> Result<TraceClass> {
     let mut expander = Expander::new(trace, spare_weight(trace)?);
     let header = expander.open(Scope::PacketHeader, trace.packet_header.as_deref(), trace.at)?;
     let mut class = trace.class.clone();
+    // Streams and events are sound once they have found their place.
+    let places = trace.streams.iter().map(|it| it.at).chain(trace.events.iter().map(|it| it.at));
+    faults.declarations.extend(places.map(|at| (at, false)));
     for (id, (stream, events)) in events_by_stream(trace, faults) {
         match stream_class(trace, stream, &events, &mut expander, faults) {
             Ok(stream) => drop(class.streams.insert(id, stream)),
@@ -92,6 +95,7 @@ fn stream_class<'a>(
         expander.open(Scope::CommonContext, stream.common_context.as_deref(), stream.at)?;
     let clock = clock(trace, stream, expander.has_timestamps).at(stream.at)?;
 
+    faults.declarations.insert(stream.at, true);
     let mut classes = BTreeMap::new();
     for event in events {
         let id = event.class.id;
@@ -101,6 +105,7 @@ fn stream_class<'a>(
             }
             Entry::Occupied(_) => Err(repeated("event", id, event.at)),
         };
+        faults.declarations.insert(event.at, added.is_ok());
         if let Err(fault) = added {
             faults.push(fault.within(&describe(event)));
         }

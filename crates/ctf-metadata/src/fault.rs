@@ -1,5 +1,7 @@
 //! What is wrong with the text, and where that is in the file.
 
+use std::collections::BTreeMap;
+
 use crate::packets::Unpacked;
 use crate::{Error, MOST_ERRORS};
 
@@ -47,6 +49,8 @@ impl<T> At<T> for Result<T, String> {
 pub struct Faults {
     wrong: Vec<Fault>,
     cut: Option<Fault>,
+    /// Where each outermost declaration starts, and whether it is sound.
+    pub declarations: BTreeMap<usize, bool>,
 }
 
 impl Faults {

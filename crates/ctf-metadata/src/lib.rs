@@ -55,6 +55,11 @@ pub struct Error {
 
 pub fn parse(file: &[u8]) -> Parsed {
     let unpacked = packets::unpack(file);
+    let (class, faults) = read(&unpacked);
+    Parsed { class, errors: faults.into_errors(&unpacked) }
+}
+
+fn read(unpacked: &packets::Unpacked) -> (Option<TraceClass>, fault::Faults) {
     let mut faults = fault::Faults::default();
     if unpacked.error.is_some() {
         faults.push(fault::Fault::cut_off(unpacked.text.len(), "the text ends early"));
@@ -67,8 +72,27 @@ pub fn parse(file: &[u8]) -> Parsed {
         Some(&(json::RECORD_SEPARATOR | b'{')) => json::parse(&unpacked.text, &mut faults),
         Some(_) => tsdl::parse(&unpacked.text, &mut faults),
     };
-    let class = declared.and_then(|declared| assemble::trace_class(&declared, &mut faults));
-    Parsed { class, errors: faults.into_errors(&unpacked) }
+    (declared.and_then(|declared| assemble::trace_class(&declared, &mut faults)), faults)
+}
+
+/// A plain metadata file with only the declarations that [`parse`] makes use of.
+pub fn sound_part(file: &[u8]) -> Vec<u8> {
+    let unpacked = packets::unpack(file);
+    let (class, faults) = read(&unpacked);
+    let is_json = class.is_some_and(|class| class.major_version == 2);
+    let mut sound = if is_json { Vec::new() } else { b"/* CTF 1.8 */\n\n".to_vec() };
+    let ends = faults.declarations.keys().copied().skip(1).chain([unpacked.text.len()]);
+    for ((start, _), end) in faults.declarations.iter().zip(ends).filter(|((_, is), _)| **is) {
+        let text = unpacked.text.get(*start..end).unwrap_or_default();
+        if is_json {
+            sound.push(json::RECORD_SEPARATOR);
+            sound.extend(text.iter().take_while(|byte| **byte != json::RECORD_SEPARATOR));
+        } else {
+            sound.extend(text);
+        }
+    }
+    sound.push(b'\n');
+    sound
 }
 
 /// The text of a metadata file, without packet headers, as far as it can be read.

@@ -24,6 +24,21 @@ impl BitField {
         (0..self.bits).fold(0, |value, rank| value << 1 | u64::from(self.bit(data, at, rank)))
     }
 
+    /// Stores the lowest bits of `value`, up to 64, from the bit `at` on.
+    pub fn write(self, data: &mut [u8], at: usize, value: u64) {
+        let (skip, len) = (at % 8, (at % 8 + self.bits).div_ceil(8));
+        let value = if self.is_reversed { value.reverse_bits() >> (64 - self.bits) } else { value };
+        let mask = u64::MAX >> (64 - self.bits);
+        let [value, mask] =
+            [value & mask, mask].map(u128::from).map(|bits| match self.is_big_endian {
+                true => (bits << (128 - skip - self.bits)).to_be_bytes(),
+                false => (bits << skip).to_le_bytes(),
+            });
+        for (index, byte) in data[at / 8..][..len].iter_mut().enumerate() {
+            *byte = *byte & !mask[index] | value[index];
+        }
+    }
+
     /// The bit that is `rank` places below the highest.
     fn bit(self, data: &[u8], at: usize, rank: usize) -> bool {
         let starts_high = self.is_big_endian != self.is_reversed;
@@ -164,6 +179,18 @@ mod tests {
             let mut wide = vec![0; bits.div_ceil(8)];
             field.read_wide(&bytes, at, &mut wide);
             prop_assert!(expected.ends_with(&wide));
+        }
+
+        #[test]
+        fn writes_its_own_bits_and_no_others(
+            bytes: [u8; 16], value: u64, at in 0..64usize, bits in 1..=64usize,
+            is_big_endian: bool, is_reversed: bool,
+        ) {
+            let (field, mut changed) = (BitField { is_reversed, ..field(bits, is_big_endian) }, bytes);
+            field.write(&mut changed, at, value);
+            prop_assert_eq!(field.read(&changed, at), value & u64::MAX >> (64 - bits));
+            field.write(&mut changed, at, field.read(&bytes, at));
+            prop_assert_eq!(changed, bytes);
         }
 
         #[test]

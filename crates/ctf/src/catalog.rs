@@ -7,7 +7,9 @@ use tracemill_model::{Context, EventName, EventType, Field, TypeId};
 
 use crate::compile::{Compiler, Position, Scope};
 use crate::message::FieldMessage;
+use crate::notes::{NAME, NAME_EXTENT};
 use crate::program::{CYCLES_SIZE, Program};
+use crate::simple::{SimpleFields, SimpleHeader};
 use crate::tasks::{self, TaskFields};
 
 /// The fields of an event's record, by where the trace has them. Those with a role are left out.
@@ -21,6 +23,8 @@ pub struct Scopes {
 
 pub(crate) struct Catalog {
     pub class: Arc<TraceClass>,
+    /// Whether the trace was written again, and has [`crate::notes`].
+    pub has_notes: bool,
     pub packet_header: Program,
     /// In the order of their ids.
     pub streams: Vec<StreamKind>,
@@ -40,6 +44,7 @@ pub(crate) struct StreamKind {
     pub packet_context: Program,
     pub packet_fields: Option<Vec<Field>>,
     pub event_header: Program,
+    pub simple: Option<SimpleHeader>,
     /// Whether its events say when the CPU changes task.
     pub has_switches: bool,
     is_timed: bool,
@@ -51,6 +56,7 @@ pub(crate) struct StreamKind {
 /// An event class, compiled.
 pub(crate) struct EventKind {
     pub program: Program,
+    pub simple: Option<SimpleFields>,
     pub tasks: TaskFields,
     pub scopes: Scopes,
     pub event_type: EventType,
@@ -73,7 +79,9 @@ impl StreamKind {
 }
 
 impl Catalog {
-    pub fn new(class: Arc<TraceClass>) -> Self {
+    /// With `has_notes`, each record has room for its task's name.
+    pub fn new(class: Arc<TraceClass>, has_notes: bool) -> Self {
+        let first_field = if has_notes { NAME.end } else { CYCLES_SIZE };
         let compile = |scope, structure: &Option<Structure>, frame_size| {
             let mut compiler = Compiler::new(scope, Position::UNKNOWN, frame_size);
             let fields = structure.as_ref().map(|structure| compiler.structure(structure));
@@ -82,19 +90,25 @@ impl Catalog {
         let (mut streams, mut names, mut events) = (Vec::new(), Vec::new(), Vec::new());
         for (index, stream) in class.streams.values().enumerate() {
             let (context, packet_fields) =
-                compile(Scope::PacketContext, &stream.packet_context, CYCLES_SIZE);
+                compile(Scope::PacketContext, &stream.packet_context, first_field);
             let (header, _) = compile(Scope::EventHeader, &stream.event_header, 0);
-            streams.push(StreamKind {
+            let kind = streams.push_mut(StreamKind {
                 id: stream.id,
                 packet_context: context.program,
                 packet_fields,
                 event_header: header.program,
+                simple: None,
                 has_switches: stream.events.values().any(tasks::is_switch),
                 is_timed: context.moves_clock || header.moves_clock,
                 after_header: header.position,
                 event_ids: stream.events.keys().copied().collect(),
                 first_type: events.len(),
             });
+            kind.simple = SimpleHeader::new(
+                &kind.event_header,
+                &kind.packet_context,
+                kind.default_event_id(),
+            );
             names.extend(stream.events.values().map(event_name));
             events.extend(stream.events.keys().map(|&id| Entry {
                 stream: index,
@@ -103,7 +117,7 @@ impl Catalog {
             }));
         }
         let packet_header = compile(Scope::PacketHeader, &class.packet_header, 0).0.program;
-        Self { class, packet_header, streams, names, events }
+        Self { class, has_notes, packet_header, streams, names, events }
     }
 
     /// With no id in its header, a packet is of the only class, or of class 0.
@@ -154,14 +168,16 @@ impl Catalog {
         let tasks = TaskFields::new(event, &context, &fields);
         let message =
             FieldMessage::new(&fields, context.iter().filter(|field| !tasks.has_column(field)));
+        let comm = tasks.comm.or(self.has_notes.then_some(NAME_EXTENT));
         let event_type = EventType {
             role: tasks::role(event, &fields),
             message: Box::new(message),
-            context: Context { fields: context, cpu: tasks.cpu, comm: tasks.comm, stack: None },
+            context: Context { fields: context, cpu: tasks.cpu, comm, stack: None },
             fields,
             common_fields: Vec::new(),
         };
-        EventKind { program: compiler.program, tasks, scopes, event_type }
+        let simple = SimpleFields::new(&compiler.program);
+        EventKind { program: compiler.program, simple, tasks, scopes, event_type }
     }
 }
 

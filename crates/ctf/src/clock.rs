@@ -17,7 +17,7 @@ pub(crate) struct Counter {
 
 impl Counter {
     #[inline(always)]
-    fn mask(self) -> u64 {
+    pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits)
     }
 

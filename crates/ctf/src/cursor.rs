@@ -1,17 +1,21 @@
 //! Turns a stream's packets into stubs, records and gaps.
 
+use std::collections::VecDeque;
+
 use tracemill_ctf_metadata::Role;
 use tracemill_input::Input;
 use tracemill_model::{Block, Cursor, Fault, FaultKind, Gap, GapCause, Stub};
 
 use crate::catalog::{Catalog, StreamKind};
 use crate::clock::{Counter, ToTime};
+use crate::copy::{Step, StoredEvent};
 use crate::loss::Tally;
-use crate::machine::{Machine, Records, Stop};
+use crate::machine::{Bits, Machine, Records, State, Stop};
 use crate::packet::{Packet, ends_in_zeros};
 use crate::program::{LARGEST_RECORD, Register};
+use crate::simple::{Prefix, REACH};
 use crate::stream::Packets;
-use crate::tasks::{Running, read_tid};
+use crate::tasks::Running;
 use crate::window::{Place, Window, is_zeros};
 
 /// How far ahead the switch is sought that says which task is running.
@@ -40,10 +44,14 @@ pub(crate) struct EventCursor<'a> {
     running: Running,
     /// How much of the block is filled.
     len: usize,
+    /// Where the packets and events are stored that were read, if they are to be copied.
+    pub steps: Option<VecDeque<Step>>,
+    /// The packet before the first, if that is not the stream's.
+    pub previous: Option<Packet>,
 }
 
 /// Why no more events come from the window.
-enum Pause {
+pub(crate) enum Pause {
     BlockIsFull,
     ContentEnds,
     Stop(Stop),
@@ -53,7 +61,6 @@ enum Pause {
 }
 
 impl<'a> EventCursor<'a> {
-    /// `previous` is the packet before the first, if that is not the stream's.
     pub fn new(
         packets: Packets<'a>,
         previous: Option<Packet>,
@@ -73,8 +80,11 @@ impl<'a> EventCursor<'a> {
             open_gap: None,
             running: Running::UNKNOWN,
             len: 0,
+            steps: None,
+            previous: None,
         };
-        cursor.tally = previous.map(|packet| cursor.tally_of(&packet));
+        cursor.tally = previous.as_ref().map(|packet| cursor.tally_of(packet));
+        cursor.previous = previous;
         cursor
     }
 
@@ -141,6 +151,10 @@ impl<'a> EventCursor<'a> {
         self.tally = Some(tally.following(self.tally));
         packet.state.clock = self.clock;
         block.stored_size += packet.events.start.div_ceil(8);
+        if let Some(steps) = &mut self.steps {
+            let gaps = [discarded, missing.filter(|_| unread.is_none())];
+            steps.push_back(Step::Packet(Box::new((packet.clone(), gaps))));
+        }
         self.packet = Some(packet);
     }
 
@@ -228,18 +242,21 @@ impl<'a> EventCursor<'a> {
     fn decode(&mut self, packet: &mut Packet, block: &mut Block, size: usize) -> Pause {
         let (catalog, input) = (self.packets.catalog, self.input(packet.place));
         let (kind, to_time) = (&catalog.streams[packet.class], &self.clocks[packet.class]);
-        let Packet { place, events, context, state, .. } = packet;
-        let out = Records { bytes: &mut block.bytes, len: self.len, start: self.len };
-        let mut machine =
-            Machine::new(self.window.bits(*place, events.start, events.end), out, state);
         // The offset of the event before, and the time of the one before that.
         let mut before = None;
         loop {
+            if kind.simple.is_some() && self.steps.is_none() {
+                before = self.decode_simple(packet, block, size).or(before);
+            }
+            let Packet { place, events, context, state, .. } = packet;
             if events.start == events.end {
                 return Pause::ContentEnds;
             } else if self.len >= size {
                 return Pause::BlockIsFull;
             }
+            let out = Records { bytes: &mut block.bytes, len: self.len, start: self.len };
+            let mut machine =
+                Machine::new(self.window.bits(*place, events.start, events.end), out, state);
             let (clock, offset) = (machine.state.clock, place.offset + events.start / 8);
             let decoded = decode_event(&mut machine, catalog, kind, context, self.len);
             if machine.state.stamp.value == 0 && machine.state.stamp.bits >= 16 && clock != 0 {
@@ -252,6 +269,7 @@ impl<'a> EventCursor<'a> {
                     {
                         // Its last fields may be zeros only because they were never written.
                         block.stubs.pop();
+                        self.steps.as_mut().and_then(VecDeque::pop_back);
                         (events.start, self.last_time) = (8 * (start - place.offset), time);
                     }
                     machine.state.clock = clock;
@@ -275,22 +293,68 @@ impl<'a> EventCursor<'a> {
                 before = Some((offset, self.last_time));
                 self.last_time = Some(stub.time);
             }
-            (events.start, self.len) = (machine.input.position(), machine.out.len);
-            let (tasks, record) =
-                (&catalog.event(stub.type_id).tasks, stub.payload(machine.out.bytes));
-            stub.tid = tasks.tid.map_or(self.running.tid, |tid| read_tid(tid, record));
-            block.stubs.push(stub);
-            if let (None, Some(switch)) = (tasks.tid, tasks.switch) {
-                self.running.switch(switch.map(|tid| read_tid(tid, record)), &mut block.stubs);
+            if let Some(steps) = &mut self.steps {
+                let (State { clock, stamp, .. }, type_id) = (&*machine.state, stub.type_id);
+                let bits = events.start..machine.input.position();
+                steps.push_back(Step::Event(StoredEvent {
+                    bits,
+                    clock: *clock,
+                    stamp: *stamp,
+                    type_id,
+                }));
             }
+            (events.start, self.len) = (machine.input.position(), machine.out.len);
+            let tasks = &catalog.event(stub.type_id).tasks;
+            self.running.push(stub, tasks, stub.payload(&block.bytes), &mut block.stubs);
         }
+    }
+
+    /// Goes on while the events are simple. Returns the offset of the last, and the time before it.
+    #[inline(never)]
+    fn decode_simple(
+        &mut self,
+        packet: &mut Packet,
+        block: &mut Block,
+        size: usize,
+    ) -> Option<(u64, Option<u64>)> {
+        let (catalog, events) = (self.packets.catalog, &mut packet.events);
+        let (stream, to_time) =
+            (&catalog.streams[packet.class], self.clocks[packet.class].as_ref()?);
+        let (header, mut prefix) = (stream.simple.as_ref()?, Prefix::default());
+        prefix.get_mut(..packet.context.len())?.copy_from_slice(&packet.context);
+        let Bits { data, at: 0, end, .. } =
+            self.window.bits(packet.place, events.start, events.end)
+        else {
+            return None;
+        };
+        let (mut at, mut len, mut last_size) = (0, self.len, 0);
+        let (mut clock, mut times) = (packet.state.clock, [self.last_time?; 2]);
+        let (records, stubs) = (&mut block.bytes[..], &mut block.stubs);
+        while len < size
+            && let Some(stored) = data.get(at..).and_then(<[u8]>::first_chunk)
+            && let Some(record) = records.get_mut(len..).and_then(<[u8]>::first_chunk_mut::<REACH>)
+            && let Some(event) = header.decode((catalog, stream), stored, clock, &prefix, record)
+            && at + event.size <= end / 8
+            && let (time, Ok(offset)) = (to_time(event.clock), u32::try_from(len))
+            && time >= times[1]
+        {
+            let type_id = event.type_id;
+            let stub = Stub { time, offset, len: event.record_size, type_id, tid: Stub::NO_TID };
+            self.running.push(stub, &event.kind.tasks, record, stubs);
+            (at, len, last_size) = (at + event.size, len + event.record_size as usize, event.size);
+            (clock, times) = (event.clock, [times[1], time]);
+        }
+        events.start += 8 * at as u64;
+        (packet.state.clock, self.len, self.last_time) = (clock, len, Some(times[1]));
+        (at > 0)
+            .then(|| (packet.place.offset + events.start / 8 - last_size as u64, Some(times[0])))
     }
 
     /// The task that the next switch takes off the CPU, if one comes soon and before any gap.
     fn seek_switch(&self) -> Option<i32> {
         const STEP: usize = 8 << 10;
         let (mut scout, mut block) = (self.clone(), Block::default());
-        scout.running.first = None;
+        (scout.running.first, scout.steps) = (None, None);
         for _ in 0..SWITCH_SEARCH / STEP {
             block.clear();
             if !scout.fill(&mut block, STEP) || scout.running.first.is_some() {
@@ -303,7 +367,7 @@ impl<'a> EventCursor<'a> {
 
 /// Returns a stub with no time or task.
 #[inline(always)]
-fn decode_event(
+pub(crate) fn decode_event(
     machine: &mut Machine<'_>,
     catalog: &Catalog,
     kind: &StreamKind,

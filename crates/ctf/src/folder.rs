@@ -12,12 +12,13 @@ use tracemill_model::{Fault, FaultKind};
 use walkdir::WalkDir;
 
 use crate::catalog::Catalog;
+use crate::notes;
 use crate::packet::{HEADER_SIZE, Packet, ends_in_zeros};
 use crate::stream::StreamFile;
 use crate::window::{Place, Window};
 use crate::{CtfTrace, Settings};
 
-const METADATA: &str = "metadata";
+pub(crate) const METADATA: &str = "metadata";
 /// That of LTTng's kernel tracer, with every event enabled, has a few MiB.
 const LARGEST_METADATA: u64 = 256 << 20;
 
@@ -58,7 +59,19 @@ fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn unreadable(path: &Path, cause: &io::Error) -> Fault {
+/// `tracemill record --app` marks its trace until the last event is in it.
+fn unfinished_fault(folder: &Path) -> Option<Fault> {
+    let cause = "the recorder did not finish, so the latest events are missing. If it is dead, \
+                 `tracemill snapshot` saves them";
+    folder.join(".unfinished").exists().then(|| Fault {
+        file: folder.display().to_string(),
+        offset: 0,
+        kind: FaultKind::Unfinished,
+        cause: cause.to_owned(),
+    })
+}
+
+pub(crate) fn unreadable(path: &Path, cause: &io::Error) -> Fault {
     Fault {
         file: path.display().to_string(),
         offset: 0,
@@ -71,6 +84,8 @@ fn unreadable(path: &Path, cause: &io::Error) -> Fault {
 struct Group {
     /// That of the folder which knows the most classes, as a tracer only ever adds to them.
     class: Arc<TraceClass>,
+    /// The file that says so.
+    metadata: PathBuf,
     folders: Vec<PathBuf>,
 }
 
@@ -88,8 +103,10 @@ pub fn open(roots: &[PathBuf], settings: &Settings) -> Result<Vec<CtfTrace>, Ope
         }
     }
     let (groups, undescribed) = group(folders.into_values(), &mut faults);
-    let mut groups: Vec<_> =
-        groups.into_iter().map(|group| (Catalog::new(group.class), group.folders)).collect();
+    let compile = |Group { class, metadata, folders }| {
+        (Catalog::new(class, folders.iter().any(|it| notes::are_in(it))), metadata, folders)
+    };
+    let mut groups: Vec<_> = groups.into_iter().map(compile).collect();
     for folder in undescribed {
         // Its packets name their trace, of which another chunk may have the metadata.
         let is_part_of = |catalog: &Catalog| {
@@ -99,10 +116,9 @@ pub fn open(roots: &[PathBuf], settings: &Settings) -> Result<Vec<CtfTrace>, Ope
                 .filter_map(|file| file.first.as_ref())
                 .any(|packet| packet.state.uuid == catalog.class.uuid)
         };
-        if let Some((_, folders)) = groups
-            .iter_mut()
-            .find(|(catalog, _)| catalog.class.uuid.is_some() && is_part_of(catalog))
-        {
+        if let Some((.., folders)) = groups.iter_mut().find(|(catalog, ..)| {
+            catalog.class.uuid.is_some() && !catalog.has_notes && is_part_of(catalog)
+        }) {
             folders.push(folder);
         }
     }
@@ -111,17 +127,21 @@ pub fn open(roots: &[PathBuf], settings: &Settings) -> Result<Vec<CtfTrace>, Ope
         [only] => folder_of(only),
         _ => Path::new(""),
     };
-    let mut traces = Vec::new();
+    let (mut traces, mut unfinished) = (Vec::new(), Vec::new());
     let mut first_refusal = None;
-    for (catalog, mut folders) in groups {
+    for (catalog, metadata, mut folders) in groups {
         folders.sort();
         let files: Vec<_> = folders
             .iter()
             .flat_map(|folder| stream_files(&catalog, folder, true, &mut faults))
             .collect();
-        first_refusal = first_refusal
-            .or_else(|| files.first().and_then(|file| first_packet(&catalog, &file.input).err()));
-        traces.push(CtfTrace::new(catalog, folders, files, root, settings));
+        let first = files.iter().find(|file| file.input.size() > 0);
+        first_refusal = first_refusal.or_else(|| first_packet(&catalog, &first?.input).err());
+        let omissions = catalog.has_notes.then(|| notes::omissions(&folders[0], &mut faults));
+        unfinished.extend(folders.iter().filter_map(|folder| unfinished_fault(folder)));
+        let mut trace = CtfTrace::new(catalog, folders, files, root, settings);
+        (trace.metadata, trace.omissions) = (metadata, omissions);
+        traces.push(trace);
     }
     if !traces.iter().any(CtfTrace::has_packets) {
         if let Some(fault) = faults.first().cloned() {
@@ -136,6 +156,7 @@ pub fn open(roots: &[PathBuf], settings: &Settings) -> Result<Vec<CtfTrace>, Ope
             });
         }
     }
+    faults.extend(unfinished);
     traces.iter_mut().take(1).for_each(|trace| trace.faults = std::mem::take(&mut faults));
     Ok(traces)
 }
@@ -149,10 +170,16 @@ fn group(
     let (mut parsed, mut by_identity) =
         (FxHashMap::default(), FxHashMap::<_, Vec<usize>>::default());
     for folder in folders {
-        let Some(class) = load(&folder.join(METADATA), &mut parsed, faults) else {
+        let metadata = folder.join(METADATA);
+        let Some(class) = load(&metadata, &mut parsed, faults) else {
             undescribed.push(folder);
             continue;
         };
+        // Its packets are numbered anew, and so fit no others.
+        if notes::are_in(&folder) {
+            groups.push(Group { class, metadata, folders: vec![folder] });
+            continue;
+        }
         let named = class.uid.clone().map(|uid| (class.namespace.clone(), class.name.clone(), uid));
         let has_identity = class.uuid.is_some() || named.is_some();
         let namesakes = by_identity.entry((class.uuid, named)).or_default();
@@ -161,13 +188,13 @@ fn group(
             Some(index) => {
                 let group = &mut groups[*index];
                 if !is_within(&class, &group.class) {
-                    group.class = class;
+                    (group.class, group.metadata) = (class, metadata);
                 }
                 group.folders.push(folder);
             }
             None => {
                 namesakes.extend(has_identity.then_some(groups.len()));
-                groups.push(Group { class, folders: vec![folder] });
+                groups.push(Group { class, metadata, folders: vec![folder] });
             }
         }
     }
@@ -251,7 +278,8 @@ fn stream_files(
         let path = entry.into_path();
         let input = Input::open_for_each_read(&path)
             .inspect_err(|cause| faults.push(unreadable(&path, cause)));
-        let input = input.ok().filter(|input| input.size() > 0)?;
+        // Notes may tell what an empty stream lacks.
+        let input = input.ok().filter(|input| input.size() > 0 || catalog.has_notes)?;
         let search = || {
             let start = Place { file: 0, offset: 1 };
             Packet::search(catalog, &input, start, input.size(), &mut Window::default())

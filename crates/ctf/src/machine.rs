@@ -1,11 +1,15 @@
 //! Runs a [`Program`] on stored bits.
 
+use std::ops::Range;
+
 use tracemill_ctf_metadata::{Encoding, Role, Uuid};
 use tracemill_model::ByteOrder;
 
 use crate::bits::{code_unit_size, leb128, to_utf8};
 use crate::clock::Counter;
-use crate::program::{Choose, Count, LARGEST_RECORD, Op, Program, Register, Repeat, Target};
+use crate::program::{
+    BitField, Choose, Count, LARGEST_RECORD, Op, Program, Register, Repeat, Target,
+};
 
 /// List elements that may take no bits are not bounded by the file's size, but by this for each event.
 const MOST_EMPTY_ELEMENTS: u64 = 1 << 16;
@@ -140,7 +144,7 @@ impl Records<'_> {
 
     #[cold]
     fn grow(&mut self) {
-        self.bytes.resize(self.len + 1024, 0);
+        self.bytes.resize(self.len + self.len / 8 + 1024, 0);
     }
 
     #[inline(always)]
@@ -179,17 +183,63 @@ impl Records<'_> {
     }
 }
 
-pub(crate) struct Machine<'a> {
+/// Stored bits that a writer cannot treat as mere bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Part {
+    /// With the alignment, less one.
+    Padding(u64),
+    Field(BitField),
+    Leb128,
+    Uuid,
+    /// Takes no bits, and is that of the number before it.
+    Role(Role),
+}
+
+/// Is told where in its packet each part lies.
+pub(crate) trait Watcher {
+    #[inline(always)]
+    fn see(&mut self, _part: Part, _bits: Range<u64>) {}
+}
+
+impl Watcher for () {}
+
+pub(crate) struct Machine<'a, W = ()> {
     pub input: Bits<'a>,
     pub out: Records<'a>,
     pub state: &'a mut State,
+    watcher: W,
     empty_elements: u64,
 }
 
 impl<'a> Machine<'a> {
     #[inline(always)]
     pub fn new(input: Bits<'a>, out: Records<'a>, state: &'a mut State) -> Self {
-        Self { input, out, state, empty_elements: 0 }
+        Self::watched(input, out, state, ())
+    }
+}
+
+impl<'a, W: Watcher> Machine<'a, W> {
+    #[inline(always)]
+    pub fn watched(input: Bits<'a>, out: Records<'a>, state: &'a mut State, watcher: W) -> Self {
+        Self { input, out, state, watcher, empty_elements: 0 }
+    }
+
+    /// The part ends at the position.
+    #[inline(always)]
+    fn show(&mut self, part: Part, start: usize) {
+        self.watcher.see(part, self.input.before + start as u64..self.input.position());
+    }
+
+    #[inline(always)]
+    fn align(&mut self, mask: u64) -> Result<(), Stop> {
+        let start = self.input.at;
+        self.input.align(mask).map(|()| self.show(Part::Padding(mask), start))
+    }
+
+    /// Returns where the field begins.
+    #[inline(always)]
+    fn pass(&mut self, field: &BitField) -> Result<usize, Stop> {
+        self.input.pass(field.bits).inspect(|start| self.show(Part::Field(*field), *start))
     }
 
     /// Starts a record at `start`, in place of what is there, with room for the program's frame.
@@ -214,10 +264,10 @@ impl<'a> Machine<'a> {
         while let Some(op) = ops.get(next) {
             next += 1;
             match op {
-                Op::Align(mask) => self.input.align(*mask)?,
+                Op::Align(mask) => self.align(*mask)?,
                 Op::Copy { len, to } => self.out.put(frame + to, self.input.bytes(*len)?),
                 Op::Integer(field, target) => {
-                    let value = field.read(self.input.data, self.input.pass(field.bits)?);
+                    let value = field.read(self.input.data, self.pass(field)?);
                     last = Counter { value, bits: field.bits };
                     self.deliver(last, target, frame);
                 }
@@ -235,12 +285,13 @@ impl<'a> Machine<'a> {
 
     #[inline(never)]
     fn run_rare(&mut self, op: &Op, frame: usize, last: &mut Counter) -> Result<(), Stop> {
-        let data = self.input.data;
+        let Bits { data, at: start, .. } = self.input;
         match op {
             Op::Leb128 { is_signed, target } => {
                 let len =
                     self.input.rest().iter().position(|byte| *byte < 0x80).ok_or(Stop::Short)? + 1;
                 let value = leb128(self.input.bytes(len)?, *is_signed).ok_or(Stop::LongInteger)?;
+                self.show(Part::Leb128, start);
                 *last = Counter { value, bits: (7 * len).min(64) };
                 self.deliver(*last, target, frame);
             }
@@ -249,14 +300,22 @@ impl<'a> Machine<'a> {
             Op::Note(role) => {
                 self.state.notes.retain(|(noted, _)| noted != role);
                 self.state.notes.push((*role, *last));
+                self.show(Part::Role(*role), start);
             }
-            Op::Uuid => self.state.uuid = self.input.bytes(16)?.try_into().ok(),
+            Op::Uuid => {
+                self.state.uuid = self.input.bytes(16)?.try_into().ok();
+                self.show(Part::Uuid, start);
+            }
             Op::Wide { field, to } => {
-                let out = &mut self.out.bytes[frame + to..][..field.bits.div_ceil(8)];
-                field.read_wide(data, self.input.pass(field.bits)?, out);
+                let at = self.pass(field)?;
+                field.read_wide(
+                    data,
+                    at,
+                    &mut self.out.bytes[frame + to..][..field.bits.div_ceil(8)],
+                );
             }
             Op::Float { field, exponent_bits, to } => {
-                let value = field.read_float(data, self.input.pass(field.bits)?, *exponent_bits);
+                let value = field.read_float(data, self.pass(field)?, *exponent_bits);
                 self.out.put(frame + to, &value.to_le_bytes());
             }
             Op::Recode { size, encoding, to } => {
@@ -349,7 +408,7 @@ impl<'a> Machine<'a> {
         let start = self.out.allot(size, frame, repeat.to)?;
         for frame in (start..start + size).step_by(repeat.stride) {
             let at = self.input.at;
-            self.input.align(repeat.mask)?;
+            self.align(repeat.mask)?;
             self.run(&repeat.element, frame)?;
             self.empty_elements += u64::from(self.input.at == at);
             if self.empty_elements > MOST_EMPTY_ELEMENTS {

@@ -12,7 +12,7 @@ use crate::machine::{Bits, Machine, Records, State, Stop};
 use crate::program::LARGEST_RECORD;
 use crate::window::{Place, Window, is_zeros};
 
-const MAGIC: u32 = 0xc1fc_1fc1;
+pub(crate) const MAGIC: u32 = 0xc1fc_1fc1;
 /// Enough for the header of any tracer's packets.
 pub(crate) const HEADER_SIZE: usize = 512;
 

@@ -26,8 +26,13 @@ pub(crate) fn name(class: &TraceClass) -> Option<String> {
 
 /// The format does not say what a stream's first sequence number is.
 pub(crate) fn numbers_packets_from_zero(class: &TraceClass) -> bool {
+    reads_kernel_clock(class) || environment(class, "tracer_name").as_deref() == Some("barectf")
+}
+
+/// Whether its clock named `monotonic` is the kernel's.
+pub(crate) fn reads_kernel_clock(class: &TraceClass) -> bool {
     environment(class, "tracer_name")
-        .is_some_and(|name| name.starts_with("lttng") || name == "barectf")
+        .is_some_and(|name| name.starts_with("lttng") || name == "tracemill-probe")
 }
 
 pub(crate) fn is_of_one_process(class: &TraceClass) -> bool {

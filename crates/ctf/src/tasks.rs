@@ -33,7 +33,7 @@ impl TaskFields {
 }
 
 #[inline(always)]
-pub(crate) fn read_tid(field: IntField, record: &[u8]) -> i32 {
+fn read_tid(field: IntField, record: &[u8]) -> i32 {
     field.read(record).and_then(|tid| i32::try_from(tid.cast_signed()).ok()).unwrap_or(Stub::NO_TID)
 }
 
@@ -123,9 +123,18 @@ impl Running {
         first: None,
     };
 
+    /// Gives a stub its task, and adds it to those of its block.
+    #[inline(always)]
+    pub fn push(&mut self, stub: Stub, tasks: &TaskFields, record: &[u8], stubs: &mut Vec<Stub>) {
+        stubs.push(Stub { tid: tasks.tid.map_or(self.tid, |tid| read_tid(tid, record)), ..stub });
+        if let (None, Some(switch)) = (tasks.tid, &tasks.switch) {
+            self.switch(switch.map(|tid| read_tid(tid, record)), stubs);
+        }
+    }
+
     /// The last of `stubs` is the switch.
     #[inline(always)]
-    pub fn switch(&mut self, [previous, next]: [i32; 2], stubs: &mut [Stub]) {
+    fn switch(&mut self, [previous, next]: [i32; 2], stubs: &mut [Stub]) {
         if self.tid != previous {
             self.settle(previous, stubs);
         }

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use tracemill_ctf_metadata::{ClockClass, EventClass, Role, StreamClass, TraceClass};
 use tracemill_model::{
-    Block, Clock, Coverage, Cursor, EventName, EventType, Fact, Fault, Source, Stream, TimeUnit,
-    TypeId,
+    Block, Buffer, Clock, Coverage, Cursor, EventName, EventType, Fact, Fault, Omissions, Source,
+    Stream, TimeBase, TimeUnit, TypeId,
 };
 
 use crate::catalog::{Catalog, Scopes};
 use crate::clock::{self, ToTime};
 use crate::cursor::EventCursor;
+use crate::notes::{self, Turns, WithTasks};
 use crate::packet::{HEADER_SIZE, Packet};
 use crate::seek::seek;
 use crate::stream::{Packets, StreamFile};
@@ -29,15 +30,17 @@ pub struct Settings {
 }
 
 pub struct CtfTrace {
-    catalog: Catalog,
+    pub(crate) catalog: Catalog,
     folders: Vec<PathBuf>,
+    pub(crate) metadata: PathBuf,
+    pub(crate) omissions: Option<Omissions>,
     /// For each stream class.
-    clocks: Vec<Option<ToTime>>,
+    pub(crate) clocks: Vec<Option<ToTime>>,
     /// Its times would be negative, so they count from the clock's zero.
     ignores_offset: bool,
-    streams: Vec<Stream>,
+    pub(crate) streams: Vec<Stream>,
     /// For each stream, by the time of their first packets.
-    files: Vec<Vec<StreamFile>>,
+    pub(crate) files: Vec<Vec<StreamFile>>,
     pub(crate) faults: Vec<Fault>,
 }
 
@@ -72,9 +75,20 @@ impl CtfTrace {
             None => clock::exact(clock),
         };
         let clocks = (0..catalog.streams.len()).map(|class| clock_of(class).map(to_time)).collect();
-        let files = join(files);
+        let files = join(files, catalog.has_notes);
         let streams = files.iter().map(|files| describe(&catalog, files, root)).collect();
-        Self { catalog, folders, clocks, ignores_offset, streams, files, faults: Vec::new() }
+        let (metadata, omissions, faults) = Default::default();
+        Self {
+            catalog,
+            folders,
+            metadata,
+            omissions,
+            clocks,
+            ignores_offset,
+            streams,
+            files,
+            faults,
+        }
     }
 
     pub fn class(&self) -> &TraceClass {
@@ -148,7 +162,7 @@ impl CtfTrace {
         found.unwrap_or_else(|| (Packets::from_start(catalog, files), None))
     }
 
-    fn event_cursor(&self, stream: usize, from: u64) -> EventCursor<'_> {
+    pub(crate) fn event_cursor(&self, stream: usize, from: u64) -> EventCursor<'_> {
         let (packets, previous) = self.packets(stream, from);
         EventCursor::new(
             packets,
@@ -158,10 +172,19 @@ impl CtfTrace {
         )
     }
 
+    pub(crate) fn cursor_with_tasks(&self, stream: usize, from: u64) -> WithTasks<'_> {
+        let turns = || Turns::open(&self.catalog, &self.files[stream][0].path);
+        let cursor = self.event_cursor(stream, self.start_of_turn(stream, from));
+        WithTasks(cursor, self.catalog.has_notes.then(turns))
+    }
+
     /// A time from which on a stream has the switch that says who runs at `from`.
     fn start_of_turn(&self, stream: usize, from: u64) -> u64 {
         let has_switches = |packet: &Packet| self.catalog.streams[packet.class].has_switches;
-        if from == u64::MAX || !self.first_packet(stream).is_some_and(has_switches) {
+        if from == u64::MAX
+            || self.catalog.has_notes
+            || !self.first_packet(stream).is_some_and(has_switches)
+        {
             return from;
         }
         let mut start = from;
@@ -203,12 +226,14 @@ impl CtfTrace {
 }
 
 /// Files are parts of one stream if their packets have its id, and times to put them in order by.
-fn join(files: Vec<StreamFile>) -> Vec<Vec<StreamFile>> {
+/// A trace that was written again has one for each.
+fn join(files: Vec<StreamFile>, was_rewritten: bool) -> Vec<Vec<StreamFile>> {
     let mut streams = BTreeMap::<_, Vec<_>>::new();
     for (index, file) in files.into_iter().enumerate() {
         let first = file.first.as_ref();
         let id = first.and_then(|packet| packet.value(Role::StreamId));
-        let is_part = id.is_some() && first.and_then(Packet::absolute_begin).is_some();
+        let is_part =
+            !was_rewritten && id.is_some() && first.and_then(Packet::absolute_begin).is_some();
         let key =
             (first.map_or(usize::MAX, |packet| packet.class), id, (!is_part).then_some(index));
         streams.entry(key).or_default().push(file);
@@ -268,7 +293,15 @@ impl Source for CtfTrace {
     }
 
     fn cursor(&self, stream: usize, from: u64) -> Box<dyn Cursor + '_> {
-        Box::new(self.event_cursor(stream, self.start_of_turn(stream, from)))
+        let cursor = Box::new(self.cursor_with_tasks(stream, from));
+        match &self.omissions {
+            Some(omissions) => omissions.cursor(&notes::key(&self.files[stream][0].path), cursor),
+            None => cursor,
+        }
+    }
+
+    fn omissions(&self) -> Option<&Omissions> {
+        self.omissions.as_ref()
     }
 
     fn coverage(&self, stream: usize) -> Option<Coverage> {
@@ -284,10 +317,19 @@ impl Source for CtfTrace {
         })
     }
 
+    fn buffer(&self, stream: usize) -> Buffer {
+        let size = |packet: &Packet| packet.next_offset - packet.place.offset;
+        let packet_size = self.first_packet(stream).filter(|packet| packet.is_sized()).map(size);
+        let size =
+            producer::environment(self.class(), "buffer_size").and_then(|it| it.parse().ok());
+        Buffer { size, packet_size, ..Buffer::default() }
+    }
+
     fn borrows_tasks(&self, stream: usize) -> bool {
         let kinds = &self.catalog.streams;
         self.first_packet(stream).is_some_and(|packet| !kinds[packet.class].has_switches)
             && kinds.iter().any(|kind| kind.has_switches)
+            && !self.catalog.has_notes
     }
 
     fn event_names(&self) -> &[EventName] {
@@ -296,6 +338,27 @@ impl Source for CtfTrace {
 
     fn event_type(&self, id: TypeId) -> &EventType {
         &self.catalog.event(id).event_type
+    }
+
+    fn time_base(&self) -> TimeBase {
+        let environment = |name| producer::environment(self.class(), name);
+        let mut clocks = self.class().streams.values().filter_map(|stream| stream.clock.as_ref());
+        let Some(clock) = clocks.next() else { return TimeBase::default() };
+        let is_alone = clocks.all(|other| other == clock);
+        let is_monotonic = is_alone
+            && producer::reads_kernel_clock(self.class())
+            && clock.name.as_deref() == Some("monotonic");
+        let zero = clock::nanoseconds(clock, 0);
+        let added = if self.ignores_offset { 0 } else { zero };
+        TimeBase {
+            kernel_clock: is_monotonic.then(|| "mono".to_owned()),
+            added,
+            to_epoch: clock.origin_is_unix_epoch.then_some(zero - added),
+            host: environment("hostname"),
+            kernel: environment("kernel_release"),
+            clock_id: clock.uid.clone().filter(|_| is_alone),
+            ..TimeBase::default()
+        }
     }
 
     fn facts(&self) -> Vec<Fact> {

@@ -36,7 +36,7 @@ impl Sequencer for Census<'_> {
     fn take(&mut self, item: Item<'_>, _: &mut Queue<()>) {
         match item {
             Item::Event(mut event) => {
-                if self.sieve.admit(&mut event).0.is_none() {
+                if self.sieve.admit(&mut event).is_none() {
                     return;
                 }
                 let stream = &mut self.by_stream[event.stream];

@@ -2,7 +2,7 @@
 //!
 //! It comes from headers and gaps, not from first and last events: an idle CPU is covered.
 
-use tracemill_model::{Block, Coverage, Gap, GapCause};
+use tracemill_model::{Coverage, Gap, GapCause};
 
 use crate::Timeline;
 
@@ -29,12 +29,7 @@ impl Common {
     pub fn of(timeline: &Timeline) -> Self {
         let mut common = Self::default().with_headers_of(timeline);
         for stream in 0..timeline.streams().len() {
-            let mut note =
-                |block: &Block| block.gaps.iter().for_each(|gap| common.note_gap(stream, gap));
-            timeline.read_blocks(stream, 0, |block| {
-                note(block);
-                block.stubs.iter().all(|stub| stub.is_gap())
-            });
+            timeline.leading_gaps(stream, |gap| common.note_gap(stream, gap));
             timeline.read_blocks(stream, u64::MAX, |block| {
                 // After a seek, a gap with no beginning need not be the stream's first.
                 let trailing = block.gaps.iter().filter(|gap| gap.begin.is_some());
@@ -52,7 +47,7 @@ impl Common {
         self
     }
 
-    pub(crate) fn note_gap(&mut self, stream: usize, gap: &Gap) {
+    pub fn note_gap(&mut self, stream: usize, gap: &Gap) {
         match (gap.begin, gap.end) {
             // Such events are missing here and there, not all of them.
             (None, _) if gap.cause == GapCause::Dropped => {}
@@ -66,7 +61,7 @@ impl Common {
         }
     }
 
-    fn narrow(&mut self, stream: usize, cpu: Option<u32>, coverage: Coverage) {
+    pub fn narrow(&mut self, stream: usize, cpu: Option<u32>, coverage: Coverage) {
         let [begin, end] =
             [coverage.begin, coverage.end].map(|time| time.map(|time| Bound { time, stream, cpu }));
         self.begin = self.begin.max(begin);
@@ -78,5 +73,23 @@ impl Common {
         let times =
             (self.begin.map_or(0, |begin| begin.time), self.end.map_or(u64::MAX, |end| end.time));
         (self.lost.is_none() && times.0 <= times.1).then_some(times)
+    }
+}
+
+impl Timeline {
+    /// The gaps before a stream's first event. The merge may give them only when they end.
+    pub fn leading_gaps(&self, stream: usize, mut take: impl FnMut(&Gap)) {
+        self.read_blocks(stream, 0, |block| {
+            block.gaps.iter().for_each(&mut take);
+            block.stubs.iter().all(|stub| stub.is_gap())
+        });
+    }
+
+    /// Reads all of a stream for its gaps.
+    pub fn all_gaps(&self, stream: usize, mut take: impl FnMut(&Gap)) {
+        self.read_blocks(stream, 0, |block| {
+            block.gaps.iter().for_each(&mut take);
+            true
+        });
     }
 }

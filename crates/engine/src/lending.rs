@@ -10,7 +10,7 @@ use crate::{Event, Timeline};
 pub(crate) struct Lending {
     /// For each stream, its CPU's place in `running`, and whether it borrows.
     streams: Vec<Option<(usize, bool)>>,
-    running: Vec<i32>,
+    pub running: Vec<i32>,
     /// For each CPU, until when its switches may be missing.
     doubtful_until: Vec<u64>,
 }

@@ -3,7 +3,7 @@
 use tracemill_model::Role;
 
 use crate::calls::LeafFinder;
-use crate::{Common, Item, Leaf, Queue, Selector, Sequencer, Sieve, TaskName};
+use crate::{Common, Item, Leaf, Queue, Selector, Sequencer, Sieve, Sifted, TaskName};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Listed {
@@ -48,23 +48,24 @@ impl Sequencer for Listing<'_> {
                 return;
             }
         };
-        let (comm, role) = self.sieve.admit(&mut event);
-        if comm.is_some() {
+        let to = self.sieve.selector.to;
+        let Sifted { comm, is_selected, role } = self.sieve.sift(&mut event);
+        if is_selected {
             self.times.get_or_insert((event.time, 0)).1 = event.time;
         }
-        let listed = comm.map(|comm| Listed { comm, leaf: None });
+        let listed = || Listed { comm: *comm, leaf: None };
         let is_part_of_leaf = match (role, &mut self.leaves) {
             (Role::CallEntry(call), Some(leaves)) => {
-                return leaves.entry(event, call, listed, queue);
+                return leaves.entry(event, call, is_selected.then(listed), queue);
             }
             // What lies past the range is read only as far as a block happens to go.
-            (Role::CallExit(call), Some(leaves)) if event.time <= self.sieve.selector.to => {
+            (Role::CallExit(call), Some(leaves)) if event.time <= to => {
                 leaves.exit(event, call, queue).is_some()
             }
             _ => false,
         };
-        if !is_part_of_leaf && let Some(listed) = listed {
-            queue.push(event, listed);
+        if is_selected && !is_part_of_leaf {
+            queue.push(event, listed());
         }
     }
 }

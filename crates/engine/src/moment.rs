@@ -61,6 +61,27 @@ impl FromStr for Moment {
     }
 }
 
+/// How far to move a trace: `1.5s`, `-200us`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Offset(Moment);
+
+impl FromStr for Offset {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse()
+            .map(Self)
+            .map_err(|_| "write seconds (-1.5), or add a unit (ns, us, ms, s, m, h)")
+    }
+}
+
+impl Offset {
+    pub(crate) fn amount(self, unit: TimeUnit) -> Result<i128, &'static str> {
+        let amount = i128::from(self.0.amount(unit)?);
+        Ok(if self.0.anchor == Anchor::BeforeEnd { -amount } else { amount })
+    }
+}
+
 /// The unit of all streams' times.
 pub(crate) fn common_unit(timeline: &Timeline) -> Result<TimeUnit, &'static str> {
     let has = |unit| timeline.streams().any(|stream| stream.clock.unit == unit);
@@ -82,16 +103,20 @@ impl Moment {
         Self { anchor: Anchor::Zero, nanoseconds, ticks }
     }
 
-    pub(crate) fn resolve(self, timeline: &Timeline) -> Result<u64, &'static str> {
-        let streams = 0..timeline.streams().len();
-        let amount = if common_unit(timeline)? == TimeUnit::Nanoseconds {
+    fn amount(self, unit: TimeUnit) -> Result<u64, &'static str> {
+        if unit == TimeUnit::Nanoseconds {
             self.nanoseconds
-                .ok_or("this trace's clock tells time; if these are nanoseconds, add ns")?
+                .ok_or("this trace's clock tells time; if these are nanoseconds, add ns")
         } else {
             self.ticks.ok_or(
                 "this trace's clock counts ticks, not time; give a whole number with no unit",
-            )?
-        };
+            )
+        }
+    }
+
+    pub(crate) fn resolve(self, timeline: &Timeline) -> Result<u64, &'static str> {
+        let streams = 0..timeline.streams().len();
+        let amount = self.amount(common_unit(timeline)?)?;
         Ok(match self.anchor {
             Anchor::Zero => amount,
             Anchor::AfterStart => streams

@@ -3,15 +3,18 @@
 //! Workers are equals: each takes the step nearest to the output that is ready. Scanning and
 //! rendering run side by side; ordering and writing pass from one worker to the next. What is
 //! written does not depend on the number of workers.
+//!
+//! Bytes that change core cost more than any step, where cores share no cache. So a buffer goes back
+//! to the worker that filled it, and with one stream a worker sees its own block through all steps.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{io, thread};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use tracemill_model::{Block, Memo, Scratch, Source, Text};
+use tracemill_model::{Assistant, Block, Memo, Scratch, Text};
 
 use crate::merge::{Merge, Stop};
 use crate::timeline::Scanner;
@@ -22,7 +25,11 @@ const MOST_WORKERS: usize = 32;
 /// How many batches, and at least how many blocks, may be under way for each worker.
 const AHEAD_PER_WORKER: usize = 2;
 /// A worker with nothing else to do scans this far ahead, as one stream can be scanned by only one.
-const SCANNED_BYTES: usize = 14 << 20;
+const SCANNED_BYTES: usize = 3 << 20;
+/// The same, while the first batch loads the symbols.
+const SCANNED_AT_FIRST: usize = 12 << 20;
+/// A worker keeps this many spare blocks and batches to itself. Others may take the rest.
+const KEPT_SPARE: usize = 3;
 /// Together about 500 µs.
 const MOST_YIELDS: u32 = 1000;
 /// After this many blocks, a batch that is not full is rendered anyway.
@@ -56,6 +63,20 @@ impl Run<'_> {
         renderer: &dyn Renderer<S::Note>,
         out: &mut (dyn io::Write + Send),
     ) -> io::Result<Faults> {
+        self.run(sequencer, Some(renderer), out)
+    }
+
+    /// Runs a sequencer that keeps its results to itself.
+    pub fn feed(&self, sequencer: &mut impl Sequencer) -> Faults {
+        self.run(sequencer, None, &mut io::sink()).unwrap_or_default()
+    }
+
+    fn run<S: Sequencer>(
+        &self,
+        sequencer: &mut S,
+        renderer: Option<&dyn Renderer<S::Note>>,
+        out: &mut (dyn io::Write + Send),
+    ) -> io::Result<Faults> {
         let workers = self.threads.get().min(MOST_WORKERS);
         let lanes = self.timeline.streams().len();
         let state = State {
@@ -78,7 +99,9 @@ impl Run<'_> {
             batches: 0,
             written: 0,
             out: Some(out),
-            spare: Spare { blocks: Vec::new(), batches: Vec::new(), texts: Vec::new() },
+            spare: (0..workers).map(|_| Spare::default()).collect(),
+            fillers: vec![0; lanes],
+            last_filler: 0,
             faults: Faults::default(),
             outcome: None,
         };
@@ -89,43 +112,53 @@ impl Run<'_> {
             progress: self.progress,
             ahead: AHEAD_PER_WORKER * workers,
             has_few_streams: lanes < workers,
-            sources: self.timeline.sources(),
+            assistants: (0..lanes).map(|_| OnceLock::new()).collect(),
         };
         thread::scope(|scope| {
-            for _ in 1..workers {
+            let pipeline = &pipeline;
+            for worker in 1..workers {
+                let work = move || {
+                    if worker == lanes && renderer.is_some() {
+                        self.timeline.sources().iter().for_each(|source| source.preload());
+                    }
+                    pipeline.work(worker);
+                };
                 // If the system refuses a thread, the others do its share.
-                _ = thread::Builder::new()
-                    .stack_size(8 << 20)
-                    .spawn_scoped(scope, || pipeline.work());
+                _ = thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, work);
             }
-            pipeline.work();
+            pipeline.work(0);
         });
         let State { outcome, faults, .. } = pipeline.state.into_inner();
         outcome.unwrap_or(Ok(()))?;
         Ok(faults.with_those_of(self.timeline))
-    }
-
-    /// Runs a sequencer that keeps its results to itself.
-    pub fn feed(&self, sequencer: &mut impl Sequencer) -> Faults {
-        struct Nothing;
-
-        impl<Note> Renderer<Note> for Nothing {
-            fn render(&self, _: &Batch<Note>, _: &mut Scratch, _: &mut Text) {}
-        }
-
-        self.write(sequencer, &Nothing, &mut io::sink()).unwrap_or_default()
     }
 }
 
 struct Pipeline<'a, S: Sequencer> {
     state: Mutex<State<'a, S>>,
     changed: Condvar,
-    renderer: &'a dyn Renderer<S::Note>,
+    renderer: Option<&'a dyn Renderer<S::Note>>,
     progress: &'a (dyn Fn(u64) + Sync),
     /// The most batches that wait for the writer. With [`SCANNED_BYTES`], this bounds memory.
     ahead: usize,
     has_few_streams: bool,
-    sources: &'a [Arc<dyn Source>],
+    /// For each lane.
+    assistants: Vec<OnceLock<Option<Arc<dyn Assistant + 'a>>>>,
+}
+
+/// Its number.
+type Worker = usize;
+
+struct Scanned {
+    block: Block,
+    has_more: bool,
+    filler: Worker,
+}
+
+struct Ordered<Note> {
+    number: usize,
+    batch: Batch<Note>,
+    filler: Worker,
 }
 
 /// Whatever is `None` here is in a worker's hands.
@@ -133,8 +166,11 @@ struct State<'a, S: Sequencer> {
     scanners: Vec<Option<Scanner<'a>>>,
     /// Lanes by the time up to which they are scanned: the order in which the merge will need them.
     to_scan: BinaryHeap<Reverse<(Option<u64>, usize)>>,
-    /// For each lane its blocks, and whether more may follow each.
-    scanned: Vec<VecDeque<(Block, bool)>>,
+    /// For each lane.
+    scanned: Vec<VecDeque<Scanned>>,
+    /// Of each lane's block in the merge, and of the block that went there last.
+    fillers: Vec<Worker>,
+    last_filler: Worker,
     blocks_ahead: usize,
     bytes_ahead: usize,
     idle_workers: usize,
@@ -142,12 +178,13 @@ struct State<'a, S: Sequencer> {
     starved: Option<usize>,
     orderer: Option<Box<Orderer<'a, S>>>,
     is_ordered: bool,
-    to_render: VecDeque<(usize, Batch<S::Note>)>,
-    rendered: BTreeMap<usize, Text>,
+    to_render: VecDeque<Ordered<S::Note>>,
+    rendered: BTreeMap<usize, (Text, Worker)>,
     batches: usize,
     written: usize,
     out: Option<&'a mut (dyn io::Write + Send)>,
-    spare: Spare<S::Note>,
+    /// For each worker.
+    spare: Vec<Spare<S::Note>>,
     faults: Faults,
     outcome: Option<io::Result<()>>,
 }
@@ -156,6 +193,12 @@ struct Spare<Note> {
     blocks: Vec<Block>,
     batches: Vec<Batch<Note>>,
     texts: Vec<Text>,
+}
+
+impl<Note> Default for Spare<Note> {
+    fn default() -> Self {
+        Self { blocks: Vec::new(), batches: Vec::new(), texts: Vec::new() }
+    }
 }
 
 struct Orderer<'a, S: Sequencer> {
@@ -184,7 +227,7 @@ impl<S: Sequencer> Orderer<'_, S> {
 type Guard<'g, 'a, S> = MutexGuard<'g, State<'a, S>>;
 
 impl<'a, S: Sequencer> Pipeline<'a, S> {
-    fn work(&self) {
+    fn work(&self, me: Worker) {
         /// Ends the other workers too, also if this one unwinds.
         struct Leave<'p, 'a, S: Sequencer>(&'p Pipeline<'a, S>);
 
@@ -196,18 +239,10 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
         }
 
         let (_leave, mut scratch, mut yields) = (Leave(self), Scratch::default(), 0);
-        scratch.memo = Memo::with_room();
+        scratch.memo = self.renderer.map(|_| Memo::with_room()).unwrap_or_default();
         let state = &mut self.state.lock();
         while state.outcome.is_none() && !(state.is_ordered && state.written == state.batches) {
-            // A batch is best rendered from the cache of the core that ordered it. But ordering is
-            // serial, so it goes on at once if another worker is free to render.
-            let step = Self::write(state)
-                .or_else(|| self.is_short_of_blocks(state).then(|| self.scan(state)).flatten())
-                .or_else(|| (state.idle_workers > 0).then(|| self.order(state)).flatten())
-                .or_else(|| self.render(state, &mut scratch))
-                .or_else(|| self.order(state))
-                .or_else(|| self.scan(state));
-            match step {
+            match self.step(state, me, &mut scratch) {
                 Some(()) => {
                     yields = 0;
                     self.changed.notify_one();
@@ -217,22 +252,50 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
         }
     }
 
-    /// With fewer streams than workers, scanning is serial too, and must not pause.
-    fn is_short_of_blocks(&self, state: &State<'a, S>) -> bool {
-        self.has_few_streams && state.blocks_ahead < self.ahead
+    fn step(&self, state: &mut Guard<'_, 'a, S>, me: Worker, scratch: &mut Scratch) -> Option<()> {
+        let preferred = Self::write(state).or_else(|| match self.has_few_streams {
+            // Ordering is serial, so it goes on at once if another worker is free to render.
+            false => (state.idle_workers > 0).then(|| self.order(state, me))?,
+            true => self.step_on_own(state, me, scratch),
+        });
+        preferred
+            .or_else(|| self.render(state, me, scratch, |_| true))
+            .or_else(|| self.order(state, me))
+            .or_else(|| self.scan(state, me))
+    }
+
+    /// With fewer streams than workers, each takes its own block through all steps while another scans
+    /// the next. Between cores that share no cache, to hand a block over costs more than to scan it.
+    fn step_on_own(
+        &self,
+        state: &mut Guard<'_, 'a, S>,
+        me: Worker,
+        scratch: &mut Scratch,
+    ) -> Option<()> {
+        let filler = match state.starved {
+            Some(lane) => state.scanned[lane].front().map(|next| next.filler),
+            None => Some(state.last_filler),
+        };
+        (filler == Some(me))
+            .then(|| self.order(state, me))
+            .flatten()
+            .or_else(|| self.render(state, me, scratch, |filler| filler == me))
+            .or_else(|| (state.blocks_ahead < AHEAD_PER_WORKER).then(|| self.scan(state, me))?)
     }
 
     /// A serial step takes less time than a thread takes to wake, so one worker stays up for it.
     fn wait(&self, state: &mut Guard<'_, 'a, S>, yields: &mut u32) {
         state.idle_workers += 1;
-        if state.idle_workers == 1
-            && (state.orderer.is_none() || self.has_few_streams)
-            && *yields < MOST_YIELDS
-        {
+        if state.idle_workers == 1 && *yields < MOST_YIELDS {
             *yields += 1;
-            let assists = |source: &Arc<dyn Source>| source.assist();
+            let waited_for = match (self.has_few_streams, state.starved) {
+                (true, _) => &self.assistants[..],
+                (false, Some(lane)) => &self.assistants[lane..=lane],
+                (false, None) => &[],
+            };
+            let mut assistants = waited_for.iter().filter_map(|lane| lane.get()?.as_ref());
             MutexGuard::unlocked(state, || {
-                if !(self.has_few_streams && self.sources.iter().any(assists)) {
+                if !assistants.any(|it| it.assist()) {
                     thread::yield_now();
                 }
             });
@@ -246,37 +309,43 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
 
     fn write(state: &mut Guard<'_, 'a, S>) -> Option<()> {
         let next = state.written;
-        let text = state.rendered.remove(&next)?;
+        let (text, filler) = state.rendered.remove(&next)?;
         let out = state.out.take()?;
         if let Err(error) = MutexGuard::unlocked(state, || text.write_to(out)) {
             state.outcome = Some(Err(error));
         }
         state.out = Some(out);
         state.written += 1;
-        state.spare.texts.push(text);
+        state.spare[filler].texts.push(text);
         Some(())
     }
 
-    fn order(&self, guard: &mut Guard<'_, 'a, S>) -> Option<()> {
+    fn order(&self, guard: &mut Guard<'_, 'a, S>, me: Worker) -> Option<()> {
         let state = &mut **guard;
         let lacks_block = state.starved.is_some_and(|lane| state.scanned[lane].is_empty());
         if lacks_block || state.batches - state.written >= self.ahead {
             return None;
         }
         let mut orderer = state.orderer.take()?;
-        if let Some((mut block, has_more)) =
-            state.starved.take().and_then(|lane| state.scanned[lane].pop_front())
+        // These come first: a queue that hurries with no spare makes one more batch each time.
+        for (_, other) in (0..).zip(&mut state.spare).filter(|(worker, _)| *worker != me) {
+            orderer.queue.spare.extend(other.batches.drain(KEPT_SPARE.min(other.batches.len())..));
+        }
+        orderer.queue.spare.append(&mut state.spare[me].batches);
+        if let Some(lane) = state.starved.take()
+            && let Some(Scanned { mut block, has_more, filler }) = state.scanned[lane].pop_front()
         {
+            let filler_before = std::mem::replace(&mut state.fillers[lane], filler);
+            state.last_filler = filler;
             state.blocks_ahead -= 1;
             state.bytes_ahead -= block.bytes.len();
             state.faults.extend(block.faults.drain(..));
-            state.spare.blocks.push(orderer.merge.supply(block, has_more));
+            state.spare[filler_before].blocks.push(orderer.merge.supply(block, has_more));
             orderer.blocks += 1;
             if orderer.blocks % HURRY_AFTER_BLOCKS == 0 {
                 orderer.queue.hurry();
             }
         }
-        orderer.queue.spare.append(&mut state.spare.batches);
         match MutexGuard::unlocked(guard, || orderer.run()) {
             Some(Stop::Starved(lane)) => guard.starved = Some(lane),
             Some(Stop::Ended) => {
@@ -285,31 +354,50 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
             }
             None => {}
         }
+        guard.spare[me].batches.append(&mut orderer.queue.spare);
         for batch in orderer.queue.ready.drain(..) {
             let number = guard.batches;
-            guard.to_render.push_back((number, batch));
+            guard.to_render.push_back(Ordered { number, batch, filler: me });
             guard.batches += 1;
         }
         guard.orderer = Some(orderer).filter(|_| !guard.is_ordered);
         Some(())
     }
 
-    fn render(&self, state: &mut Guard<'_, 'a, S>, scratch: &mut Scratch) -> Option<()> {
+    fn render(
+        &self,
+        state: &mut Guard<'_, 'a, S>,
+        me: Worker,
+        scratch: &mut Scratch,
+        takes_from: impl Fn(Worker) -> bool,
+    ) -> Option<()> {
         // The end of a hold frees many batches at once, and their text is larger than they are.
         // The first batch loads the symbols, which a second would only wait for.
         let last = if state.written == 0 { 0 } else { state.written + self.ahead };
-        let (number, batch) = state.to_render.pop_front_if(|(number, _)| *number <= last)?;
-        let mut text = state.spare.texts.pop().unwrap_or_default();
+        let mut due = state.to_render.iter().take_while(|ordered| ordered.number <= last);
+        let index = due.position(|ordered| takes_from(ordered.filler))?;
+        let Ordered { number, batch, filler } = state.to_render.remove(index)?;
+        let mut text = state.spare[me].texts.pop().unwrap_or_default();
         text.clear();
-        MutexGuard::unlocked(state, || self.renderer.render(&batch, scratch, &mut text));
-        state.rendered.insert(number, text);
-        state.spare.batches.push(batch);
+        if let Some(renderer) = self.renderer {
+            MutexGuard::unlocked(state, || renderer.render(&batch, scratch, &mut text));
+        }
+        state.rendered.insert(number, (text, me));
+        state.spare[filler].batches.push(batch);
         Some(())
     }
 
-    fn scan(&self, state: &mut Guard<'_, 'a, S>) -> Option<()> {
+    fn scan(&self, state: &mut Guard<'_, 'a, S>, me: Worker) -> Option<()> {
         let &Reverse((mut horizon, mut lane)) = state.to_scan.peek()?;
-        if state.blocks_ahead < self.ahead || state.bytes_ahead < SCANNED_BYTES {
+        let most_bytes = match state.scanned[lane].len() {
+            _ if state.batches > 0 && state.written == 0 && self.renderer.is_some() => {
+                SCANNED_AT_FIRST
+            }
+            // Quiet streams are soon scanned far ahead, and must not use up the share of a busy one.
+            ..AHEAD_PER_WORKER => 2 * SCANNED_BYTES,
+            _ => SCANNED_BYTES,
+        };
+        if state.blocks_ahead < self.ahead || state.bytes_ahead < most_bytes {
             state.to_scan.pop();
         } else {
             // Time that runs backwards can make the forecast wrong, and the merge must not wait for good.
@@ -319,9 +407,13 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
             state.to_scan.retain(|entry| entry.0.1 != lane);
         }
         let mut scanner = state.scanners[lane].take()?;
-        let mut block = state.spare.blocks.pop().unwrap_or_default();
+        let own = state.spare[me].blocks.pop();
+        let surplus =
+            || state.spare.iter_mut().find(|it| it.blocks.len() > KEPT_SPARE)?.blocks.pop();
+        let mut block = own.or_else(surplus).unwrap_or_default();
         state.blocks_ahead += 1;
         let has_more = MutexGuard::unlocked(state, || {
+            self.assistants[lane].get_or_init(|| scanner.cursor().assistant());
             let has_more = scanner.scan(&mut block);
             (self.progress)(block.stored_size);
             has_more
@@ -332,7 +424,7 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
             state.scanners[lane] = Some(scanner);
         }
         state.bytes_ahead += block.bytes.len();
-        state.scanned[lane].push_back((block, has_more));
+        state.scanned[lane].push_back(Scanned { block, has_more, filler: me });
         Some(())
     }
 }

@@ -14,7 +14,8 @@ pub const LOOK_AHEAD: u64 = 1 << 16;
 /// The look-ahead is shorter if its events are larger than this together.
 const HELD_BYTES: usize = 32 << 20;
 const BATCH_EVENTS: usize = 1024;
-const BATCH_BYTES: usize = 256 << 10;
+/// A batch and its text should stay in the second-level cache.
+const BATCH_BYTES: usize = 96 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Item<'a> {
@@ -99,12 +100,18 @@ impl<N> Queue<N> {
         self.make_room();
         let Event { time, stream, type_id, tid, payload } = event;
         let (offset, len) = (self.open.payloads.len() as u32, payload.len() as u32);
+        event.prefetch_followers();
         self.open.payloads.extend(payload);
         self.open.entries.push(Entry {
             stub: Stub { time, offset, len, type_id, tid },
             stream,
             note,
         });
+    }
+
+    /// For work that belongs to no event.
+    pub fn push_note(&mut self, note: N) {
+        self.push(Event { time: 0, stream: 0, type_id: TypeId(0), tid: 0, payload: &[] }, note);
     }
 
     pub fn push_gap(&mut self, stream: usize, gap: Gap, note: N) {

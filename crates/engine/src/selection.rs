@@ -2,15 +2,15 @@
 
 use globset::{GlobBuilder, GlobMatcher};
 use tracemill_model::{
-    Context, EventName, Extent, Gap, GapCause, Role, TimeUnit, TypeId, printable, until_nul,
+    Context, EventName, Extent, Gap, GapCause, Role, TaskNaming, TimeUnit, TypeId, printable,
 };
 
 use crate::filter::{Expression, Facts, Predicate, TextGlob};
 use crate::lending::Lending;
 use crate::moment::common_unit;
 use crate::suggest::did_you_mean;
-use crate::tasks::Tasks;
-use crate::{Common, CpuList, Event, Moment, PerType, Scope, TaskName, Timeline};
+use crate::tasks::{RecordedNames, Tasks};
+use crate::{Common, CpuList, Event, Handover, Moment, PerType, Scope, TaskName, Timeline};
 
 /// An event is selected if it meets every condition that is given, and of a list any one.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +27,28 @@ pub struct Selection {
     pub conditions: Vec<String>,
     /// Only the time that all streams cover.
     pub intersects: bool,
+}
+
+impl Selection {
+    /// Checks its syntax alone, for when the events are not known yet.
+    pub fn check_condition(text: &str) -> Result<(), String> {
+        Expression::parse(text).map(drop)
+    }
+
+    /// The flags that select by other things than time and CPU, for a shell.
+    pub fn filter_flags(&self) -> Option<String> {
+        let tids: Vec<_> = self.tids.iter().map(i32::to_string).collect();
+        let flags = [
+            ("--event", &self.events),
+            ("--tid", &tids),
+            ("--comm", &self.comms),
+            ("--where", &self.conditions),
+        ];
+        let words = flags.into_iter().flat_map(|(flag, values)| {
+            values.iter().map(move |value| format!("{flag} '{}'", value.replace('\'', r"'\''")))
+        });
+        Some(words.collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +86,9 @@ struct Rule<'a> {
     predicate: Predicate<'a>,
     role: &'a Role,
     context: &'a Context,
+    /// From those two, one load nearer: the branches on them are hard to predict.
+    namings: &'a [TaskNaming],
+    comm: Option<Extent>,
     is_side_band: bool,
 }
 
@@ -130,10 +155,26 @@ impl<'a> Selector<'a> {
         })
     }
 
+    /// The first time that is selected, and the last.
+    pub fn times(&self) -> (u64, u64) {
+        (self.from, self.to)
+    }
+
+    /// Whether events of a type are selected, if they meet the other conditions.
+    pub fn has_type(&self, id: TypeId) -> bool {
+        self.types[id.index()]
+    }
+
+    /// A CPU that is not known may be any.
+    pub fn has_cpu(&self, cpu: Option<u32>) -> bool {
+        self.cpus.as_ref().zip(cpu).is_none_or(|(cpus, cpu)| cpus.contains(cpu.into()))
+    }
+
     /// Whether it selects by CPU, and no event says its own.
     pub fn lacks_cpus(&self) -> bool {
         let has_cpu = |id| self.timeline.event_type(id).context.cpu.is_some();
         self.cpus.is_some()
+            && !self.streams.is_empty()
             && self.streams.iter().all(|(cpu, _)| cpu.is_none())
             && !self.timeline.type_ids().any(has_cpu)
     }
@@ -171,13 +212,28 @@ impl<'a> Selector<'a> {
         }
     }
 
+    /// Whether an event would be selected if it had happened in a task of this name.
+    pub fn selects(&self, event: Event<'_>, comm: &TaskName) -> bool {
+        self.selects_all || self.judge(event, self.rule(event.type_id), Some(comm)) == Some(true)
+    }
+
+    /// For each event type, whether one of the globs names it, as for [`Selection::events`].
+    pub fn types_named(&self, globs: &[String]) -> Result<Vec<bool>, String> {
+        select_types(self.timeline, globs)
+    }
+
+    /// Whether some events get their task from any event before them on their CPU.
+    pub fn borrows_tasks(&self) -> bool {
+        self.borrows_tasks
+    }
+
     /// No condition on events hides a gap, as nobody knows what it held.
     fn shows_gap(&self, stream: usize, gap: &Gap) -> bool {
         let bounds_common_time = self.common.is_some()
             && !matches!(gap.cause, GapCause::Dropped | GapCause::Throttled)
             && gap.begin.zip(gap.end).is_none();
         self.streams[stream].1
-            && self.cpus.as_ref().zip(gap.cpu).is_none_or(|(cpus, cpu)| cpus.contains(cpu.into()))
+            && self.has_cpu(gap.cpu)
             && !bounds_common_time
             && gap.begin.is_none_or(|begin| begin <= self.to)
             && gap.end.is_none_or(|end| end >= self.from)
@@ -199,6 +255,8 @@ impl<'a> Selector<'a> {
                 predicate,
                 role: &event_type.role,
                 context: &event_type.context,
+                namings: if let Role::NamesTasks(all) = &event_type.role { all } else { &[] },
+                comm: event_type.context.comm,
                 is_side_band: self.timeline.is_side_band(id),
             }
         })
@@ -209,8 +267,7 @@ impl<'a> Selector<'a> {
         let (mut cpu, mut is_selected) = self.streams[event.stream];
         if rule.context.cpu.is_some() {
             cpu = rule.context.cpu(event.payload, cpu);
-            is_selected =
-                self.cpus.as_ref().zip(cpu).is_none_or(|(cpus, cpu)| cpus.contains(cpu.into()));
+            is_selected = self.has_cpu(cpu);
         }
         if !is_selected
             || !(self.from..=self.to).contains(&event.time)
@@ -230,6 +287,7 @@ impl<'a> Selector<'a> {
 pub struct Sieve<'a> {
     pub selector: &'a Selector<'a>,
     tasks: Vec<Tasks>,
+    recorded: RecordedNames,
     lending: Option<Lending>,
 }
 
@@ -238,7 +296,22 @@ impl<'a> Sieve<'a> {
         Self {
             selector,
             tasks: selector.timeline.sources().iter().map(|source| Tasks::new(&**source)).collect(),
+            recorded: RecordedNames::default(),
             lending: Lending::new(selector.timeline),
+        }
+    }
+
+    /// Goes on from where the reading of an earlier time ended.
+    pub fn take_over(&mut self, handover: &Handover) {
+        for ((source, tid, evidence), name) in &handover.names {
+            if let Some((tasks, name)) = self.tasks.get_mut(*source).zip(name.get()) {
+                tasks.accept(*tid, name, *evidence);
+            }
+        }
+        for (cpu, tid) in &handover.running {
+            if let Some(running) = self.lending.as_mut().and_then(|it| it.running.get_mut(*cpu)) {
+                *running = *tid;
+            }
         }
     }
 
@@ -249,9 +322,16 @@ impl<'a> Sieve<'a> {
     }
 
     /// Must see the events in order, and gives one its task if only that order can tell. Returns the
-    /// task's name if the event is selected, and its role.
+    /// task's name if the event is selected.
     #[inline(always)]
-    pub fn admit(&mut self, event: &mut Event<'_>) -> (Option<TaskName>, &'a Role) {
+    pub fn admit(&mut self, event: &mut Event<'_>) -> Option<&TaskName> {
+        let Sifted { comm, is_selected, .. } = self.sift(event);
+        is_selected.then_some(comm)
+    }
+
+    /// The same, for a job that also follows the events that are not selected.
+    #[inline(always)]
+    pub fn sift(&mut self, event: &mut Event<'_>) -> Sifted<'_, 'a> {
         let selector = self.selector;
         let (rule, tasks) = (
             selector.rule(event.type_id),
@@ -261,23 +341,27 @@ impl<'a> Sieve<'a> {
             event.tid = lending.follow(*event, rule.role);
         }
         let event = *event;
-        let mut comm = match rule.role {
-            Role::NamesTasks(namings) => tasks.learn(event, namings),
-            _ => tasks.name(event.tid),
+        let comm = match (rule.comm, rule.namings) {
+            (Some(extent), namings) => {
+                if !namings.is_empty() {
+                    tasks.learn(event, namings);
+                }
+                self.recorded.name(event.tid, extent.read(event.payload).unwrap_or_default())
+            }
+            (None, []) => tasks.name(event.tid),
+            (None, namings) => tasks.learn(event, namings),
         };
-        if let Some(extent) = &rule.context.comm {
-            comm = recorded_name(extent, event.payload);
-        }
         let is_selected = selector.selects_all && !rule.is_side_band
-            || selector.judge(event, rule, Some(&comm)) == Some(true);
-        (is_selected.then_some(comm), rule.role)
+            || selector.judge(event, rule, Some(comm)) == Some(true);
+        Sifted { comm, is_selected, role: rule.role }
     }
 }
 
-#[inline(never)]
-fn recorded_name(extent: &Extent, payload: &[u8]) -> TaskName {
-    let name = extent.read(payload).map(until_nul).filter(|name| !name.is_empty());
-    name.map(TaskName::new).unwrap_or_default()
+pub struct Sifted<'s, 'a> {
+    /// By reference, as to move it from place to place stalls the processor.
+    pub comm: &'s TaskName,
+    pub is_selected: bool,
+    pub role: &'a Role,
 }
 
 /// Streams with no clock cover no time of their own, and so narrow nothing.

@@ -3,7 +3,7 @@
 use tracemill_model::printable;
 
 /// A question that offers the closest candidates, or nothing if none is close.
-pub(crate) fn did_you_mean<S: AsRef<str>>(
+pub fn did_you_mean<S: AsRef<str>>(
     word: &str,
     candidates: impl Iterator<Item = S>,
 ) -> Option<String> {

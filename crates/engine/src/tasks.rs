@@ -12,12 +12,15 @@ const SPECIAL: u8 = 0x80;
 
 /// A name that travels by value, so that rendering needs no table that changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(align(8))]
 pub struct TaskName {
     /// The name, zeros, and last its length plus one; or all zeros if it is not known.
     bytes: [u8; ROOM + 1],
 }
 
 impl TaskName {
+    const UNKNOWN: Self = Self { bytes: [0; ROOM + 1] };
+
     #[inline(always)]
     pub fn new(name: &[u8]) -> Self {
         let (mut bytes, len) = ([0; ROOM + 1], name.len().min(ROOM));
@@ -48,6 +51,37 @@ impl TaskName {
     }
 }
 
+fn recorded_name(field: &[u8]) -> TaskName {
+    Some(until_nul(field)).filter(|name| !name.is_empty()).map(TaskName::new).unwrap_or_default()
+}
+
+/// The names that events have lately carried themselves, by the last byte of the tid. Each has its
+/// bytes, unless it is too long.
+pub(crate) struct RecordedNames(Box<[(Option<[u8; 16]>, TaskName); 256]>);
+
+impl Default for RecordedNames {
+    fn default() -> Self {
+        Self(Box::new([Default::default(); 256]))
+    }
+}
+
+impl RecordedNames {
+    #[inline(always)]
+    pub fn name(&mut self, tid: i32, field: &[u8]) -> &TaskName {
+        let recent = &mut self.0[usize::from(tid.to_le_bytes()[0])];
+        if field.first_chunk().is_none_or(|bytes| recent.0.as_ref() != Some(bytes)) {
+            Self::read(field, recent);
+        }
+        &recent.1
+    }
+
+    #[inline(never)]
+    fn read(field: &[u8], recent: &mut (Option<[u8; 16]>, TaskName)) {
+        let bytes = field.first_chunk().filter(|_| until_nul(field).len() <= KERNEL_LEN);
+        *recent = (bytes.copied(), recorded_name(field));
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Task {
     name: TaskName,
@@ -55,7 +89,11 @@ struct Task {
 }
 
 /// The tasks of one source. The names that it saved at the end hold until an event says better.
-pub(crate) struct Tasks(PerTask<Task>);
+pub(crate) struct Tasks {
+    all: PerTask<Task>,
+    /// Of the task that the last event renamed.
+    former_name: TaskName,
+}
 
 impl Tasks {
     pub fn new(source: &dyn Source) -> Self {
@@ -63,51 +101,58 @@ impl Tasks {
             source.saved_task_names().iter().rev().map(|(tid, name)| (*tid, until_nul(name)));
         let task =
             |(tid, name)| (tid, Task { name: TaskName::new(name), evidence: Evidence::Saved });
-        Self(saved.chain([(0, &b"<idle>"[..])]).map(task).collect())
+        let all = saved.chain([(0, &b"<idle>"[..])]).map(task).collect();
+        Self { all, former_name: TaskName::UNKNOWN }
     }
 
     #[inline(always)]
-    pub fn name(&self, tid: i32) -> TaskName {
-        self.0.get(tid).map(|task| task.name).unwrap_or_default()
+    pub fn name(&self, tid: i32) -> &TaskName {
+        self.all.get(tid).map_or(&TaskName::UNKNOWN, |task| &task.name)
     }
 
     /// Learns from an event, and returns the name of the task that it happened in.
     #[inline]
-    pub fn learn(&mut self, event: Event<'_>, namings: &[TaskNaming]) -> TaskName {
-        let mut before = None;
+    pub fn learn(&mut self, event: Event<'_>, namings: &[TaskNaming]) -> &TaskName {
+        let mut is_renamed = false;
         for naming in namings {
-            if naming.takes_effect_after {
-                before.get_or_insert_with(|| self.name(event.tid));
+            if naming.takes_effect_after && !is_renamed {
+                (self.former_name, is_renamed) = (*self.name(event.tid), true);
             }
-            self.apply(event, naming);
+            if let Some((tid, name)) = statement(event, naming) {
+                self.accept(tid, name, naming.evidence);
+            }
         }
-        before.unwrap_or_else(|| self.name(event.tid))
+        if is_renamed { &self.former_name } else { self.name(event.tid) }
     }
 
     #[inline(always)]
-    fn apply(&mut self, event: Event<'_>, naming: &TaskNaming) -> Option<()> {
-        let tid = match naming.tid {
-            Some(field) => i32::try_from(field.read(event.payload)?.cast_signed()).ok()?,
-            None => event.tid,
-        };
-        if tid == 0 || tid == Stub::NO_TID {
-            return None;
-        }
-        let mut name = until_nul(naming.name.read(event.payload)?);
-        if naming.is_path {
-            name = name.rsplit(|byte| *byte == b'/').next()?;
-            name = &name[..name.len().min(KERNEL_LEN)];
-        }
-        let evidence = naming.evidence;
-        let stays = self.0.get(tid).is_some_and(|task| match (task.evidence, evidence) {
+    pub fn accept(&mut self, tid: i32, name: &[u8], evidence: Evidence) {
+        let stays = self.all.get(tid).is_some_and(|task| match (task.evidence, evidence) {
             (Evidence::Saved, Evidence::Inherited) | (Evidence::FirstHand, Evidence::Hearsay) => {
                 true
             }
             (known, _) => known == evidence && task.name.get() == Some(name),
         });
         if !stays {
-            self.0.set(tid, Task { name: TaskName::new(name), evidence });
+            self.all.set(tid, Task { name: TaskName::new(name), evidence });
         }
-        Some(())
     }
+}
+
+/// The task that an event names, and the name.
+#[inline(always)]
+pub(crate) fn statement<'a>(event: Event<'a>, naming: &TaskNaming) -> Option<(i32, &'a [u8])> {
+    let tid = match naming.tid {
+        Some(field) => i32::try_from(field.read(event.payload)?.cast_signed()).ok()?,
+        None => event.tid,
+    };
+    if tid == 0 || tid == Stub::NO_TID {
+        return None;
+    }
+    let mut name = until_nul(naming.name.read(event.payload)?);
+    if naming.is_path {
+        name = name.rsplit(|byte| *byte == b'/').next()?;
+        name = &name[..name.len().min(KERNEL_LEN)];
+    }
+    Some((tid, name))
 }

@@ -1,11 +1,15 @@
 //! Several sources as one, with one numbering of their streams and event types.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use tracemill_model::{
-    Block, Coverage, Cursor, EventName, EventType, Source, Stream, Stub, TypeId,
+    Block, Buffer, Coverage, Cursor, EventName, EventType, Source, Stream, Stub, TypeId,
 };
+
+use crate::Placement;
+use crate::shift::Shift;
 
 /// All streams' blocks together hold about this much.
 const WINDOW_BUDGET: usize = 8 << 20;
@@ -20,6 +24,10 @@ pub struct Timeline {
     streams: Vec<(usize, usize)>,
     /// The same for each type.
     types: Vec<(usize, TypeId)>,
+    descriptions: Vec<Stream>,
+    /// For each source, if there are several traces or one is moved.
+    placements: Vec<Placement>,
+    is_halted: AtomicBool,
 }
 
 /// An event, in a [`Timeline`]'s numbering.
@@ -44,6 +52,12 @@ impl<'a> Event<'a> {
             payload: stub.payload(bytes),
         }
     }
+
+    /// For a serial step that reads payloads. Those of the next events are still in another core.
+    #[inline(always)]
+    pub fn prefetch_followers(&self) {
+        prefetch_index::prefetch_index(self.payload, 384);
+    }
 }
 
 /// The part of a timeline that has to be read.
@@ -63,7 +77,53 @@ impl Timeline {
             streams.extend((0..source.streams().len()).map(|stream| (index, stream)));
             types.extend(TypeId::all(source.event_names().len()).map(|id| (index, id)));
         }
-        Self { sources, first_types, streams, types }
+        let descriptions = sources.iter().flat_map(|source| source.streams()).cloned().collect();
+        let (placements, is_halted) = Default::default();
+        Self { sources, first_types, streams, types, descriptions, placements, is_halted }
+    }
+
+    /// The same timeline, which is halted by itself.
+    pub fn fork(&self) -> Self {
+        Self {
+            descriptions: self.descriptions.clone(),
+            placements: self.placements.clone(),
+            ..Self::new(self.sources.clone())
+        }
+    }
+
+    /// Makes every stream end after its next block, for good. What then comes of a job is not whole.
+    pub fn halt(&self) {
+        self.is_halted.store(true, Ordering::Relaxed);
+    }
+
+    fn is_halted(&self) -> bool {
+        self.is_halted.load(Ordering::Relaxed)
+    }
+
+    /// Both lists are by source.
+    pub(crate) fn place(&mut self, placements: Vec<Placement>, stream_prefixes: &[String]) {
+        self.placements = placements;
+        for (stream, (source, _)) in self.descriptions.iter_mut().zip(&self.streams) {
+            stream.name.insert_str(0, &stream_prefixes[*source]);
+        }
+    }
+
+    /// One for each source, or none if there is one trace, with its own times.
+    pub fn placements(&self) -> &[Placement] {
+        &self.placements
+    }
+
+    fn shift(&self, stream: usize) -> Shift {
+        Shift(self.placements.get(self.source_index(stream)).map_or(0, |placed| placed.shift))
+    }
+
+    /// As [`Source::cursor`], in the timeline's times.
+    fn cursor(&self, stream: usize, from: u64) -> Box<dyn Cursor + '_> {
+        let (source, index) = (self.source_of(stream), self.streams[stream].1);
+        match self.shift(stream) {
+            Shift(0) => source.cursor(index, from),
+            shift => shift.cursor(from, |from| source.cursor(index, from)),
+        }
     }
 
     pub fn sources(&self) -> &[Arc<dyn Source>] {
@@ -71,12 +131,11 @@ impl Timeline {
     }
 
     pub fn streams(&self) -> impl ExactSizeIterator<Item = &Stream> + Clone {
-        (0..self.streams.len()).map(|index| self.stream(index))
+        self.descriptions.iter()
     }
 
     pub fn stream(&self, index: usize) -> &Stream {
-        let (source, index) = self.streams[index];
-        &self.sources[source].streams()[index]
+        &self.descriptions[index]
     }
 
     /// The index of the source that a stream is from.
@@ -131,8 +190,13 @@ impl Timeline {
         })
     }
 
-    pub(crate) fn coverage(&self, stream: usize) -> Option<Coverage> {
-        self.source_of(stream).coverage(self.streams[stream].1)
+    pub fn buffer(&self, stream: usize) -> Buffer {
+        self.source_of(stream).buffer(self.streams[stream].1)
+    }
+
+    pub fn coverage(&self, stream: usize) -> Option<Coverage> {
+        let coverage = self.source_of(stream).coverage(self.streams[stream].1)?;
+        Some(self.shift(stream).coverage(coverage))
     }
 
     pub(crate) fn borrows_tasks(&self, stream: usize) -> bool {
@@ -168,11 +232,11 @@ impl Timeline {
         from: u64,
         mut take: impl FnMut(&Block) -> bool,
     ) {
-        let mut cursor = self.source_of(stream).cursor(self.streams[stream].1, from);
+        let mut cursor = self.cursor(stream, from);
         let (mut block, mut goes_on) = (Block::default(), true);
         while goes_on {
             block.clear();
-            goes_on = cursor.read(&mut block, BLOCK_SIZES.0) & take(&block);
+            goes_on = cursor.read(&mut block, BLOCK_SIZES.0) & take(&block) && !self.is_halted();
         }
     }
 }
@@ -194,16 +258,22 @@ pub(crate) struct Scanner<'a> {
     block_size: usize,
 }
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
+    pub fn cursor(&mut self) -> &mut (dyn Cursor + 'a) {
+        let Self { timeline, stream, times, .. } = self;
+        &mut **self.cursor.get_or_insert_with(|| timeline.cursor(*stream, times.start))
+    }
+
     /// Returns whether more may follow.
     pub fn scan(&mut self, block: &mut Block) -> bool {
         let (timeline, stream) = (self.timeline, self.stream);
-        let (source, index) = timeline.streams[stream];
-        let cursor = self
-            .cursor
-            .get_or_insert_with(|| timeline.sources[source].cursor(index, self.times.start));
+        let source = timeline.source_index(stream);
         block.clear();
-        let has_more = cursor.read(block, self.block_size);
+        let size = self.block_size;
+        // To grow step by step would touch twice the memory.
+        block.bytes.reserve_exact((size + size / 4).saturating_sub(block.bytes.len()));
+        block.stubs.reserve_exact(size / 32);
+        let has_more = self.cursor().read(block, size) && !timeline.is_halted();
         if let first @ 1.. = timeline.first_types[source] {
             block
                 .stubs

@@ -34,7 +34,7 @@ impl Compression {
     }
 
     /// Fails unless `packed` fills `out` exactly.
-    pub(crate) fn unpack(self, packed: &[u8], out: &mut [u8]) -> io::Result<()> {
+    pub fn unpack(self, packed: &[u8], out: &mut [u8]) -> io::Result<()> {
         let len = match self {
             Self::Zstd => {
                 ZSTD.with_borrow_mut(|zstd| zstd.decompress_to_buffer(packed, out))? as u64

@@ -1,19 +1,22 @@
 //! Turns one CPU's pages into stubs, and whatever is missing between them into gaps.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use tracemill_model::{Block, Cursor, Fault, FaultKind, Gap, GapCause};
+use tracemill_model::{Assistant, Block, Cursor, Fault, FaultKind, Gap, GapCause};
 
 use crate::catalog::Catalog;
 use crate::feed::{Feed, room};
 use crate::page::{BadRecord, PageHeader};
+use crate::time::TimeMap;
 use crate::trace::CpuData;
 
 /// A time that is this far out of line with its neighbours is damaged: about a second.
-const IMPOSSIBLY_FAR: u64 = 1 << 30;
+pub(crate) const IMPOSSIBLY_FAR: u64 = 1 << 30;
 
 pub(crate) struct PageCursor<'a> {
     data: &'a CpuData,
+    times: &'a TimeMap,
     catalog: &'a Catalog,
     feed: Feed<'a>,
     /// Read but not scanned: a page is scanned once the timestamp of the next is known.
@@ -34,13 +37,14 @@ pub(crate) struct PageCursor<'a> {
 
 impl<'a> PageCursor<'a> {
     pub fn new(data: &'a CpuData, catalog: &'a Catalog, from: u64) -> Self {
-        let mut feed = data.feed();
+        let mut feed = data.feed().shared();
         let start = feed.position();
         if from > 0 {
             feed.seek(|time| data.times.apply(time) < from);
         }
         Self {
             data,
+            times: &data.times,
             catalog,
             carry: Vec::new(),
             last_offset: feed.position(),
@@ -52,6 +56,11 @@ impl<'a> PageCursor<'a> {
             unmarked_losses: data.unmarked_losses,
             feed,
         }
+    }
+
+    /// Gives only what the pages hold, with their own times.
+    pub fn uncorrected(self) -> Self {
+        Self { times: TimeMap::IDENTITY, unmarked_losses: 0, ..self }
     }
 
     /// Scans the page at `range` of the block, which may be cut short. `offset` is for messages.
@@ -109,6 +118,12 @@ impl<'a> PageCursor<'a> {
         } else if !is_whole && self.open_gap.is_none() {
             self.open_gap = Some((GapCause::CutOff, None));
         }
+        if self.data.has_time_marks
+            && header.end == self.data.format.header_size()
+            && header.missed.is_none()
+        {
+            (self.last_time, self.is_at_start) = (Some(header.time), false);
+        }
         self.accept(block, first, offset);
     }
 
@@ -117,8 +132,8 @@ impl<'a> PageCursor<'a> {
         let stubs = &mut block.stubs[first..];
         self.last_time = stubs.last().map(|stub| stub.time).or(self.last_time);
         self.is_at_start &= stubs.is_empty();
-        if !self.data.times.is_identity() {
-            stubs.iter_mut().for_each(|stub| stub.time = self.data.times.apply(stub.time));
+        if !self.times.is_identity() {
+            stubs.iter_mut().for_each(|stub| stub.time = self.times.apply(stub.time));
         }
         let undescribed = self.catalog.types.undescribed;
         if !self.has_met_undescribed
@@ -148,13 +163,13 @@ impl<'a> PageCursor<'a> {
         for (cause, count) in
             [self.open_gap.take(), header.missed.map(|count| (cause, count))].into_iter().flatten()
         {
-            let end = Some(self.data.times.apply(header.time));
+            let end = Some(self.times.apply(header.time));
             self.push_gap(block, Gap { count, ..Gap::new(cause, self.last_shown_time(), end) });
         }
     }
 
     fn last_shown_time(&self) -> Option<u64> {
-        self.last_time.map(|time| self.data.times.apply(time))
+        self.last_time.map(|time| self.times.apply(time))
     }
 
     /// A gap is shown where it begins.
@@ -171,6 +186,13 @@ impl<'a> PageCursor<'a> {
 }
 
 impl Cursor for PageCursor<'_> {
+    fn assistant<'a>(&self) -> Option<Arc<dyn Assistant + 'a>>
+    where
+        Self: 'a,
+    {
+        Some(self.feed.ahead.clone()?)
+    }
+
     fn read(&mut self, block: &mut Block, size: usize) -> bool {
         // No page says when these were lost, so they come first, where no range of time hides them.
         if let count @ 1.. = std::mem::take(&mut self.unmarked_losses) {

@@ -5,10 +5,12 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use tracemill_input::{Input, as_index};
 use tracemill_model::Fault;
 
+use crate::ahead::Ahead;
 use crate::compression::Compression;
 use crate::page::PageFormat;
 
@@ -31,6 +33,7 @@ thread_local! {
     static UNPACKED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
+#[derive(Clone)]
 pub(crate) struct Feed<'a> {
     input: &'a Input,
     format: PageFormat,
@@ -41,6 +44,7 @@ pub(crate) struct Feed<'a> {
     given: usize,
     /// How many more bytes may be read for chunks that do not unpack. False headers can overlap.
     patience: u64,
+    pub ahead: Option<Arc<Ahead<'a>>>,
 }
 
 /// What one step of a [`Feed`] gave.
@@ -62,7 +66,12 @@ impl<'a> Feed<'a> {
             rest.start = rest.start.saturating_add(CHUNK_COUNT_SIZE);
         }
         let patience = rest.end.min(input.size()).saturating_sub(rest.start).saturating_mul(8);
-        Self { input, format, compression, rest, given: 0, patience }
+        Self { input, format, compression, rest, given: 0, patience, ahead: None }
+    }
+
+    /// Lets other threads unpack its chunks.
+    pub fn shared(self) -> Self {
+        Self { ahead: self.compression.map(|_| Arc::new(Ahead::new(self.clone()))), ..self }
     }
 
     pub fn is_done(&self) -> bool {
@@ -141,7 +150,10 @@ impl<'a> Feed<'a> {
     ) -> Result<usize, Unusable> {
         let chunk = self.chunk_at(self.rest.start)?;
         let part = if self.given == 0 && chunk.size / OVERSIZE <= size {
-            self.unpack(compression, chunk, room(bytes, at, chunk.size))?;
+            let (place, out) = (self.rest.start..chunk.end(), room(bytes, at, chunk.size));
+            if !self.ahead.as_ref().is_some_and(|ahead| ahead.take(place, out, size)) {
+                self.unpack(compression, chunk, out)?;
+            }
             0..chunk.size
         } else {
             let slice = size.saturating_mul(OVERSIZE / 2).max(chunk.size / MOST_SLICES);
@@ -154,19 +166,19 @@ impl<'a> Feed<'a> {
         };
         self.given = part.end;
         if part.end == chunk.size {
-            (self.rest.start, self.given) = (chunk.offset + chunk.packed_size, 0);
+            (self.rest.start, self.given) = (chunk.end(), 0);
         }
         Ok(part.len())
     }
 
-    fn chunk_at(&self, offset: u64) -> Result<Chunk, Unusable> {
+    pub fn chunk_at(&self, offset: u64) -> Result<Chunk, Unusable> {
         let mut header = [0; 8];
         if self.input.read_at(offset, &mut header)? < header.len() {
             return Err(Unusable::CutOff { size: 0 });
         }
         let (packed_size, size) =
             (self.format.order.read(&header[..4]), self.format.order.read(&header[4..]));
-        let limit = MAX_CHUNK_SIZE.max(MAX_PAGES_IN_LARGER_CHUNK * self.format.size as u64);
+        let limit = largest_chunk(self.format.size as u64);
         let offset = offset + CHUNK_HEADER_SIZE;
         // Some releases left the count out of the data's size.
         let is_inside = offset + packed_size <= self.rest.end.saturating_add(CHUNK_COUNT_SIZE);
@@ -198,6 +210,11 @@ impl<'a> Feed<'a> {
             compression.unpack(packed, out).map_err(|error| Unusable::Damaged(error.to_string()))
         });
         unpacked.inspect_err(|_| self.patience -= present)
+    }
+
+    pub fn unpacked(&self, chunk: Chunk) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; chunk.size];
+        self.clone().unpack(self.compression?, chunk, &mut bytes).ok().map(|()| bytes)
     }
 
     /// Leaves the chunk in [`UNPACKED`].
@@ -281,20 +298,30 @@ impl<'a> Feed<'a> {
     }
 }
 
+pub(crate) fn largest_chunk(page_size: u64) -> u64 {
+    MAX_CHUNK_SIZE.max(MAX_PAGES_IN_LARGER_CHUNK * page_size)
+}
+
 /// Packing may add a little.
 pub(crate) fn could_pack_to(size: u64, packed_size: u64) -> bool {
     (1..=size + size / 8 + 1024).contains(&packed_size)
 }
 
 #[derive(Clone, Copy)]
-struct Chunk {
+pub(crate) struct Chunk {
     /// After its header.
     offset: u64,
     packed_size: u64,
-    size: usize,
+    pub size: usize,
 }
 
-enum Unusable {
+impl Chunk {
+    pub fn end(self) -> u64 {
+        self.offset + self.packed_size
+    }
+}
+
+pub(crate) enum Unusable {
     /// The chunk would have unpacked to `size` bytes.
     CutOff {
         size: u64,

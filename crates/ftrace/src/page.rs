@@ -6,16 +6,16 @@
 use tracemill_model::{ByteOrder, Stub, TypeId};
 
 const TIMESTAMP_SIZE: usize = 8;
-const MISSED_EVENTS: u64 = 1 << 31;
-const MISSED_STORED: u64 = 1 << 30;
+pub(crate) const MISSED_EVENTS: u64 = 1 << 31;
+pub(crate) const MISSED_STORED: u64 = 1 << 30;
 const LENGTH_MASK: u64 = MISSED_STORED - 1;
 
-const LONG_RECORD: u32 = 0;
-const PADDING: u32 = 29;
-const TIME_EXTEND: u32 = 30;
+pub(crate) const LONG_RECORD: u32 = 0;
+pub(crate) const PADDING: u32 = 29;
+pub(crate) const TIME_EXTEND: u32 = 30;
 const TIME_STAMP: u32 = 31;
-const DELTA_BITS: u32 = 27;
-const STAMP_BITS: u32 = 59;
+pub(crate) const DELTA_BITS: u32 = 27;
+pub(crate) const STAMP_BITS: u32 = 59;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct PageFormat {

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use tracemill_input::Reader;
-use tracemill_model::{Fault, TimeUnit};
+use tracemill_model::{Fault, TimeBase, TimeUnit};
+
+use crate::Notes;
 
 /// How a reader may overrule what the file says about time.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,12 +23,32 @@ pub struct Timing {
 /// What the file's options say about time.
 #[derive(Default)]
 pub(crate) struct Corrections {
-    pub date: i64,
+    pub date: Option<i64>,
     pub offset: i64,
     /// The multiplier and shift that make nanoseconds of the time-stamp counter.
     pub tsc_to_nanoseconds: Option<(u32, u32)>,
     /// For each CPU of a guest, how its clock relates to the host's.
     pub host_shifts: Vec<Arc<HostShift>>,
+    pub trace_id: Option<u64>,
+    pub host_trace_id: Option<u64>,
+}
+
+impl Corrections {
+    /// `clock` is that of all streams, if they have one.
+    pub fn time_base(&self, clock: Option<&str>, notes: &Notes) -> TimeBase {
+        let is_as_read = self.tsc_to_nanoseconds.is_none() && self.host_trace_id.is_none();
+        TimeBase {
+            kernel_clock: clock.filter(|_| is_as_read).map(str::to_owned),
+            // The offset that a user asked for is meant to move the trace beside others.
+            added: self.date.unwrap_or(0).into(),
+            to_epoch: self.date.map(|_| 0),
+            host: notes.uname_part(1).map(str::to_owned),
+            kernel: notes.uname_part(2).map(str::to_owned),
+            clock_id: None,
+            trace_id: self.trace_id,
+            follows: self.host_trace_id,
+        }
+    }
 }
 
 /// The corrections of one stream, in the order in which they apply.
@@ -44,6 +66,8 @@ enum Rate {
 }
 
 impl TimeMap {
+    pub const IDENTITY: &Self = &Self { host_shift: None, rate: None, offset: 0 };
+
     /// `host_cpu` is the stream's CPU if the host's corrections are for its buffer.
     pub fn new(file: &Corrections, timing: Timing, host_cpu: Option<u32>) -> Self {
         if timing.raw {
@@ -51,7 +75,7 @@ impl TimeMap {
         }
         let scaled =
             file.tsc_to_nanoseconds.map(|(multiplier, shift)| Rate::Scaled { multiplier, shift });
-        let date = if timing.ignore_date { 0 } else { file.date };
+        let date = if timing.ignore_date { 0 } else { file.date.unwrap_or(0) };
         Self {
             host_shift: host_cpu.and_then(|cpu| file.host_shifts.get(cpu as usize).cloned()),
             rate: timing.ticks_per_second.map(Rate::PerSecond).or(scaled),
@@ -112,10 +136,10 @@ struct Sample {
 }
 
 impl HostShift {
-    /// Parses the `TIME_SHIFT` option, which `reader` holds and nothing more.
+    /// Parses the `TIME_SHIFT` option after its peer's id, which `reader` holds and nothing more.
     pub fn parse_all(reader: &mut Reader<'_>) -> Result<Vec<Arc<Self>>, Fault> {
         const INTERPOLATE: u32 = 1;
-        let (_peer, flags, cpu_count) = (reader.number(8)?, reader.u32()?, reader.u32()?);
+        let (flags, cpu_count) = (reader.u32()?, reader.u32()?);
         let mut cpus = Vec::new();
         for _ in 0..cpu_count {
             let count = reader.u32()?;
@@ -184,7 +208,7 @@ mod tests {
     #[test]
     fn the_rate_applies_before_the_offsets() {
         let file = Corrections {
-            date: 1000,
+            date: Some(1000),
             offset: -1,
             tsc_to_nanoseconds: Some((3, 1)),
             ..Corrections::default()

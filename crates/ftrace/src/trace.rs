@@ -1,14 +1,16 @@
 //! An open trace.dat.
 
+mod stored;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tracemill_input::Input;
 use tracemill_model::{
-    ByteOrder, Clock, Cursor, EventName, EventType, Fact, Fault, FaultKind, IntType, Source,
-    Stream, Text, TimeUnit, TypeId,
+    self as model, ByteOrder, Clock, Cursor, EventName, EventType, Fact, Fault, FaultKind, IntType,
+    Omissions, Source, Stream, Text, TimeBase, TimeUnit, TypeId,
 };
 use tracemill_symbols::Kallsyms;
 use tracemill_tracefmt::{
@@ -20,10 +22,13 @@ use crate::compression::Compression;
 use crate::cursor::PageCursor;
 use crate::feed::Feed;
 use crate::layout::{Buffer, CpuRegion, Layout, Section};
+use crate::live;
 use crate::page::PageFormat;
+use crate::remarks::{Remarks, stream_key};
 use crate::text_cursor::TextCursor;
 use crate::time::{TimeMap, is_time_clock};
 use crate::unfinished::{self, Found};
+use crate::write::Outline;
 use crate::{Header, Notes, OpenError, Timing};
 
 #[derive(Clone, Default)]
@@ -38,14 +43,22 @@ pub struct Settings {
 pub struct TraceDat {
     header: Header,
     notes: Notes,
+    time_base: TimeBase,
     catalog: Catalog,
     context: ContextColumn,
     task_names: Vec<(i32, Box<[u8]>)>,
+    /// How many of the first of those are from our own option.
+    added_names: usize,
     instances: Vec<String>,
     streams: Vec<Stream>,
     data: Vec<CpuData>,
     tables: Arc<Tables>,
     kallsyms: Option<Section>,
+    outline: Outline,
+    remarks: Remarks,
+    /// Those of `remarks`, with the times that are shown.
+    omissions: Omissions,
+    harmless_faults: usize,
 }
 
 /// Where one stream is, and how to read it.
@@ -56,8 +69,13 @@ pub(crate) struct CpuData {
     pub compression: Option<Compression>,
     pub times: TimeMap,
     pub is_text: bool,
+    /// What the file's omissions call it.
+    pub key: String,
+    /// An empty page tells that its time was recorded.
+    pub has_time_marks: bool,
     pub is_unfinished: bool,
     pub unmarked_losses: u64,
+    pub counters: model::Buffer,
 }
 
 impl CpuData {
@@ -84,6 +102,10 @@ impl Tables {
         self.faults.lock().unwrap_or_else(PoisonError::into_inner).extend(fault);
     }
 
+    fn faults(&self) -> Vec<Fault> {
+        self.faults.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     fn text(&self, section: Option<Section>, prefix: usize) -> Vec<u8> {
         let (text, fault) =
             section.map(|section| section.load_text(&self.input, prefix)).unwrap_or_default();
@@ -103,14 +125,27 @@ impl Tables {
 impl TraceDat {
     /// Opens a file, a pipe, `-` for standard input, or what a killed recorder left behind.
     pub fn open(path: &Path, settings: &Settings) -> Result<Self, OpenError> {
-        Self::new(unfinished::find(path)?, settings)
+        let Some((input, fault)) = live::open(path)? else {
+            return Self::new(unfinished::find(path, None)?, settings);
+        };
+        Self::from_input(input, settings).inspect(|trace| trace.tables.note(fault))
     }
 
     pub fn from_input(input: Input, settings: &Settings) -> Result<Self, OpenError> {
+        live::refuse_signpost(&input)?;
         Self::new(Found { layout: Layout::read(&input)?, input, cpu_files: Vec::new() }, settings)
     }
 
-    fn new(
+    /// Takes the metadata from `header`, and the events from these files and no others.
+    pub fn from_cpu_files(
+        header: Input,
+        files: &[PathBuf],
+        settings: &Settings,
+    ) -> Result<Self, OpenError> {
+        Self::new(unfinished::join(header, files)?, settings)
+    }
+
+    pub(crate) fn new(
         Found { input, mut layout, cpu_files }: Found,
         settings: &Settings,
     ) -> Result<Self, OpenError> {
@@ -122,6 +157,7 @@ impl TraceDat {
                 "the recorder did not finish, so the events that it had not yet saved are missing";
             layout.faults =
                 vec![first.input.fault(FaultKind::Unfinished, first.input.size(), cause)];
+            layout.harmless_faults = 0;
             buffers.clear();
         } else if buffers.is_empty() && layout.formats.is_empty() && !layout.faults.is_empty() {
             return Err(layout.faults.swap_remove(0).into());
@@ -149,18 +185,38 @@ impl TraceDat {
         let mut instances: Vec<_> = buffers.iter().map(|(_, buffer)| buffer.name.clone()).collect();
         instances.retain(|name| !name.is_empty());
         instances.dedup();
-        let (streams, data) = streams(&layout, buffers, settings.timing);
+        let remarks = Remarks::read(&mut layout, &input);
+        let mut outline = Outline::new(&layout, buffers.iter().map(|(_, buffer)| buffer));
+        if let Some(count) = remarks.first_unnamed {
+            layout.notes.cpu_count = layout.notes.cpu_count.min(Some(count));
+            outline.limit_cpus(count);
+        }
+        let (streams, data) = streams(&layout, &remarks, buffers, settings.timing);
+        let mut omissions = remarks.omissions.clone().unwrap_or_default();
+        for data in data.iter().filter(|data| !data.is_text) {
+            omissions.map_times(&data.key, |time| data.times.apply(time));
+        }
+        let time_base = layout.corrections.time_base(shared_clock(&streams), &layout.notes);
 
         let tables =
             Arc::new(Tables { input, faults: Mutex::new(std::mem::take(&mut layout.faults)) });
         let kernel = Arc::new(kernel(&layout, &tables, settings.clone()));
+        let mut task_names = parse_task_names(&remarks.task_names);
+        let added_names = task_names.len();
+        task_names.extend(parse_task_names(&tables.text(layout.task_names, 8)));
         Ok(Self {
+            time_base,
             header: layout.header,
             context: ContextColumn::as_kernel(&kernel),
             catalog: Catalog::new(layout.formats, kernel),
-            task_names: parse_task_names(&tables.text(layout.task_names, 8)),
+            task_names,
+            added_names,
             notes: layout.notes,
             kallsyms: layout.kallsyms,
+            outline,
+            remarks,
+            omissions,
+            harmless_faults: layout.harmless_faults,
             instances,
             streams,
             data,
@@ -174,6 +230,11 @@ impl TraceDat {
 
     pub fn notes(&self) -> &Notes {
         &self.notes
+    }
+
+    /// The task names that trace-cmd finds in the file.
+    pub fn cmdlines(&self) -> &[(i32, Box<[u8]>)] {
+        &self.task_names[self.added_names..]
     }
 
     pub fn kernel(&self) -> &Arc<Kernel> {
@@ -226,16 +287,24 @@ impl TraceDat {
         if data.compression.is_none() {
             return self.streams[stream].size;
         }
-        let (mut feed, mut bytes) = (data.feed(), Vec::new());
-        std::iter::from_fn(|| {
-            (!feed.is_done()).then(|| feed.fill(&mut bytes, 0, 1 << 20).len as u64)
+        self.pages(stream).map(|pages| pages.len() as u64).sum()
+    }
+
+    /// What can be read of a stream's pages, unpacked, some at a time.
+    pub fn pages(&self, stream: usize) -> impl Iterator<Item = Vec<u8>> {
+        let mut feed = self.data[stream].feed();
+        std::iter::from_fn(move || {
+            let mut bytes = Vec::new();
+            let len = (!feed.is_done()).then(|| feed.fill(&mut bytes, 0, 1 << 20).len)?;
+            bytes.truncate(len);
+            Some(bytes)
         })
-        .sum()
     }
 }
 
 fn streams(
     layout: &Layout,
+    remarks: &Remarks,
     buffers: Vec<(Arc<Input>, Buffer)>,
     timing: Timing,
 ) -> (Vec<Stream>, Vec<CpuData>) {
@@ -255,9 +324,13 @@ fn streams(
         buffer.cpus.sort_by_key(|region| region.cpu.unwrap_or(u32::MAX));
         for (index, CpuRegion { cpu, range, is_unfinished }) in buffer.cpus.into_iter().enumerate()
         {
-            let unmarked_losses =
-                stats.zip(cpu).map_or(0, |(stats, cpu)| stats.unmarked_losses(cpu));
-            if range.is_empty() && !is_unfinished && unmarked_losses == 0 {
+            let key = stream_key(instance.as_deref().unwrap_or_default(), cpu);
+            let cpu = cpu.filter(|cpu| remarks.first_unnamed.is_none_or(|first| *cpu < first));
+            let omissions = remarks.omissions.as_ref();
+            let has_gaps = omissions.is_some_and(|omissions| !omissions.gaps(&key).is_empty());
+            let counted = stats.zip(cpu).and_then(|(stats, cpu)| stats.of(cpu));
+            let unmarked_losses = counted.map_or(0, |counted| counted.unmarked_losses);
+            if range.is_empty() && !is_unfinished && unmarked_losses == 0 && !has_gaps {
                 continue;
             }
             let times =
@@ -287,13 +360,28 @@ fn streams(
                 compression: buffer.compression,
                 times,
                 is_text: buffer.is_text,
+                key,
+                has_time_marks: omissions.is_some(),
                 is_unfinished,
                 unmarked_losses,
+                counters: model::Buffer {
+                    delivered: counted.map(|counted| counted.read.saturating_add(counted.left)),
+                    overwritten: counted.map(|counted| counted.overrun),
+                    ..model::Buffer::default()
+                },
             };
             streams.push((stream, data));
         }
     }
     streams.into_iter().unzip()
+}
+
+/// The kernel's default is `local`.
+fn shared_clock(streams: &[Stream]) -> Option<&str> {
+    let clock = &streams.first()?.clock;
+    let name = clock.name.as_deref().unwrap_or("local");
+    let is_true = name != "line" && is_time_clock(name) == (clock.unit == TimeUnit::Nanoseconds);
+    (is_true && streams.iter().all(|stream| stream.clock == *clock)).then_some(name)
 }
 
 fn kernel(layout: &Layout, tables: &Arc<Tables>, given: Settings) -> Kernel {
@@ -337,10 +425,33 @@ impl Source for TraceDat {
     }
 
     fn cursor(&self, stream: usize, from: u64) -> Box<dyn Cursor + '_> {
-        match &self.data[stream] {
+        let cursor: Box<dyn Cursor> = match &self.data[stream] {
             data if data.is_text => Box::new(TextCursor::new(data.feed(), self.catalog.text_line)),
             data => Box::new(PageCursor::new(data, &self.catalog, from)),
+        };
+        self.omissions.cursor(&self.data[stream].key, cursor)
+    }
+
+    fn omissions(&self) -> Option<&Omissions> {
+        Some(&self.omissions).filter(|omissions| !omissions.is_empty())
+    }
+
+    fn buffer(&self, stream: usize) -> model::Buffer {
+        self.data[stream].counters
+    }
+
+    fn caveats(&self) -> Vec<String> {
+        if !self.remarks.caveats.is_empty() {
+            return self.remarks.caveats.clone();
         }
+        let is_ended = self.data.iter().any(|data| !data.is_unfinished && !data.is_text);
+        let caveat = "The file lacks the kernel's buffer statistics, so only its pages tell of loss. \
+            If it came over a network, loss on the way cannot be known.";
+        Vec::from_iter((is_ended && self.notes.cpu_stats.is_empty()).then(|| caveat.to_owned()))
+    }
+
+    fn why_cut_short(&self) -> Option<&str> {
+        self.remarks.why_cut_short.as_deref()
     }
 
     fn event_names(&self) -> &[EventName] {
@@ -367,12 +478,16 @@ impl Source for TraceDat {
         self.kernel().printk.string(address)
     }
 
+    fn time_base(&self) -> TimeBase {
+        self.time_base.clone()
+    }
+
     fn facts(&self) -> Vec<Fact> {
         let text = |key, value: &str| Fact::Text(key, Some(value.to_owned()));
         let uname = |key, index| Fact::Text(key, self.notes.uname_part(index).map(str::to_owned));
         let page_size =
             self.data.first().map_or(self.header.page_size.into(), |data| data.format.size as u64);
-        vec![
+        let facts = [
             text("format", "trace.dat"),
             Fact::Number("version", Some(self.header.version.into())),
             text("compression", self.header.compression.map_or("none", Compression::name)),
@@ -385,10 +500,11 @@ impl Source for TraceDat {
             Fact::Number("cpus", Some(self.cpu_count().into())),
             Fact::Text("recorder", self.notes.recorder_version.clone()),
             Fact::Number("event_formats", Some(self.catalog.files().len() as u64)),
-        ]
+        ];
+        facts.into_iter().chain(self.why_cut_short().map(|why| text("cut_short", why))).collect()
     }
 
     fn faults(&self) -> Vec<Fault> {
-        self.tables.faults.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        [self.tables.faults(), self.remarks.inherited.clone()].concat()
     }
 }

@@ -3,7 +3,6 @@
 //! Files are not mapped: one that is cut while mapped raises SIGBUS, and mapped pages count as
 //! resident memory.
 
-mod read_ahead;
 mod reader;
 
 use std::fs::File;
@@ -12,12 +11,12 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use positioned_io::ReadAt;
-pub use read_ahead::ReadAhead;
 pub use reader::Reader;
 use tracemill_model::{Fault, FaultKind};
 
 pub struct Input {
     name: String,
+    path: PathBuf,
     data: Box<dyn ReadAt + Send + Sync>,
     len: u64,
 }
@@ -31,8 +30,8 @@ impl Input {
             (path.display().to_string(), File::open(path)?)
         };
         match file.seek(SeekFrom::End(0)) {
-            Ok(len) => Ok(Self { name, data: Box::new(file), len }),
-            Err(_) => Self::spool(name, file),
+            Ok(len) => Ok(Self { name, path: path.to_owned(), data: Box::new(file), len }),
+            Err(_) => Self::spool(name, path, file),
         }
     }
 
@@ -49,19 +48,29 @@ impl Input {
         Ok(Self { data: Box::new(Closed(std::path::absolute(path)?)), ..Self::open(path)? })
     }
 
-    fn spool(name: String, mut pipe: impl Read) -> io::Result<Self> {
+    fn spool(name: String, path: &Path, mut pipe: impl Read) -> io::Result<Self> {
         let mut file = tempfile::tempfile()?;
         let len = io::copy(&mut pipe, &mut file)?;
-        Ok(Self { name, data: Box::new(file), len })
+        Ok(Self { name, path: path.to_owned(), data: Box::new(file), len })
     }
 
     pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
-        Self { name: name.to_owned(), len: bytes.len() as u64, data: Box::new(bytes) }
+        Self::from_reader(name, bytes.len() as u64, bytes)
+    }
+
+    /// For bytes that are put together as they are read.
+    pub fn from_reader(name: &str, len: u64, reader: impl ReadAt + Send + Sync + 'static) -> Self {
+        Self { name: name.to_owned(), path: name.into(), len, data: Box::new(reader) }
     }
 
     /// The path, as it was given.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The same, where it is not UTF-8.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// The last part of the path.

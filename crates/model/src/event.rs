@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Extent, Field, FieldKind, IntField, Memo, Stack, Text};
+use crate::{Extent, Field, FieldKind, IntField, Memo, Memoised, Stack, Text};
 
 /// An index into [`crate::Source::event_names`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -89,6 +89,33 @@ fn find<'a>(fields: &mut dyn Iterator<Item = &'a Field>, name: &str) -> Option<&
 /// Writes an event as its producer would, with no newline at the end.
 pub trait Message: Send + Sync {
     fn write(&self, payload: &[u8], scratch: &mut Scratch, out: &mut Text);
+
+    /// The part of the message that gives a field's values names, if it has one. This is slow.
+    fn naming(&self, _field: &str) -> Option<Naming> {
+        None
+    }
+
+    /// Why the message may not be the producer's own. This is slow.
+    fn shortfall(&self) -> Option<Shortfall> {
+        None
+    }
+}
+
+/// Writes the name of one field's value, as `io` for KVM's `exit_reason`.
+pub struct Naming {
+    /// The fields that the name depends on.
+    pub inputs: Vec<String>,
+    pub message: Box<dyn Message>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Shortfall {
+    /// The trace does not describe the event, so it is shown as bytes.
+    NoFormat,
+    /// The kernel's types would give some names.
+    NoBtf(String),
+    /// Nothing that the reader could be given would help.
+    Other(String),
 }
 
 /// Working memory that a [`Message`] may use as it likes, owned by the caller so that it is reused.
@@ -137,6 +164,8 @@ pub enum Evidence {
 
 pub struct CallEntry {
     pub function: IntField,
+    /// Writes the name of a function.
+    pub symbol: Memoised,
     pub depth: IntField,
     pub leaf: Box<dyn LeafMessage>,
 }
@@ -148,6 +177,7 @@ pub trait LeafMessage: Send + Sync {
 
 pub struct CallExit {
     pub function: IntField,
+    pub symbol: Memoised,
     pub depth: IntField,
     pub call_time: IntField,
     pub return_time: IntField,

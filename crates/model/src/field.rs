@@ -11,6 +11,9 @@ pub enum ByteOrder {
 }
 
 impl ByteOrder {
+    /// That of this machine.
+    pub const NATIVE: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
+
     /// Reads up to eight bytes as an unsigned number.
     #[inline]
     pub fn read(self, bytes: &[u8]) -> u64 {

@@ -37,9 +37,23 @@ pub enum GapCause {
     Damaged,
     /// The kernel stopped sampling for a while, as samples came too fast.
     Throttled,
+    /// The trace is an excerpt, and this time or CPU was not selected.
+    LeftOut,
+    /// The recorder deleted this time to keep its rolling window.
+    Expired,
 }
 
 impl GapCause {
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Dropped,
+        Self::Overwritten,
+        Self::CutOff,
+        Self::Damaged,
+        Self::Throttled,
+        Self::LeftOut,
+        Self::Expired,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Dropped => "dropped",
@@ -47,6 +61,8 @@ impl GapCause {
             Self::CutOff => "cut_off",
             Self::Damaged => "damaged",
             Self::Throttled => "throttled",
+            Self::LeftOut => "left_out",
+            Self::Expired => "expired",
         }
     }
 }
@@ -86,41 +102,46 @@ impl FaultKind {
     pub fn is_harmless(self) -> bool {
         matches!(self, Self::Mismatched | Self::StrayText)
     }
+
+    /// What was done about it, and what the user can do.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::CutOff => {
+                "All that is left was read; if this file is a copy, copy the original again"
+            }
+            Self::Damaged => {
+                "The rest was read; if this file is a copy, compare it with the original"
+            }
+            Self::Unfinished => {
+                "All that reached the disk was read; keep the recording's files together"
+            }
+            Self::Undescribed => {
+                "Such events are shown as bytes; to decode them, record with the event enabled by name, \
+                or with the `block` events in place of the `blk` tracer"
+            }
+            Self::UnknownId => {
+                "The rest of its packet was skipped; check that the metadata is whole, and is from this recording"
+            }
+            Self::ClockStepsBack => {
+                "Events are given in the order of their file; do not trust durations across this place"
+            }
+            Self::Unreadable => "The other files were read; check this one's permissions",
+            Self::Mismatched => {
+                "It was read all the same; check that it and the metadata are from one recording"
+            }
+            Self::StrayText => {
+                "All records were read; keep the recorder's messages out of its output"
+            }
+            Self::Metadata => {
+                "All that it still describes was read; copy it again, or have the tracer write it again"
+            }
+        }
+    }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let advice = match self.kind {
-            FaultKind::CutOff => {
-                "All that is left was read; if this file is a copy, copy the original again"
-            }
-            FaultKind::Damaged => {
-                "The rest was read; if this file is a copy, compare it with the original"
-            }
-            FaultKind::Unfinished => {
-                "All that reached the disk was read; keep the recording's files together"
-            }
-            FaultKind::Undescribed => {
-                "Such events are shown as bytes; to decode them, record with the event enabled by name, \
-                or with the `block` events in place of the `blk` tracer"
-            }
-            FaultKind::UnknownId => {
-                "The rest of its packet was skipped; check that the metadata is whole, and is from this recording"
-            }
-            FaultKind::ClockStepsBack => {
-                "Events are given in the order of their file; do not trust durations across this place"
-            }
-            FaultKind::Unreadable => "The other files were read; check this one's permissions",
-            FaultKind::Mismatched => {
-                "It was read all the same; check that it and the metadata are from one recording"
-            }
-            FaultKind::StrayText => {
-                "All records were read; keep the recorder's messages out of its output"
-            }
-            FaultKind::Metadata => {
-                "All that it still describes was read; copy it again, or have the tracer write it again"
-            }
-        };
+        let advice = self.kind.advice();
         write!(f, "{}: at offset {}: {}. {advice}", self.file, self.offset, self.cause)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crate::{Phrase, Text};
 
 /// A call graph has a few thousand functions.
-const SLOTS: usize = 1 << 14;
+const SLOTS: usize = 1 << 13;
 
 /// Stands for one way of putting a number into words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,9 @@
 //! The trait that a trace format implements.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::{Block, EventName, EventType, Fault, Text, TypeId};
+use crate::{Block, EventName, EventType, Fault, Omissions, Text, TimeBase, TypeId};
 
 /// An open trace. Opening reads only what says where the streams are; the rest is read on demand.
 pub trait Source: Send + Sync {
@@ -11,11 +12,6 @@ pub trait Source: Send + Sync {
     /// Starts reading a stream shortly before the time `from`, or at its start if `from` is 0.
     fn cursor(&self, stream: usize, from: u64) -> Box<dyn Cursor + '_>;
 
-    /// Does a little of what a cursor will need, on a thread that is idle. Returns whether it did.
-    fn assist(&self) -> bool {
-        false
-    }
-
     /// Whether a gap may come long after its beginning, so that a range cannot stop at its end.
     fn tells_of_gaps_late(&self) -> bool {
         false
@@ -23,6 +19,31 @@ pub trait Source: Send + Sync {
 
     /// The time that a stream's headers vouch for, if they say more than its gaps do.
     fn coverage(&self, _stream: usize) -> Option<Coverage> {
+        None
+    }
+
+    fn time_base(&self) -> TimeBase;
+
+    /// What the tracer tells of the buffer that a stream came through.
+    fn buffer(&self, _stream: usize) -> Buffer {
+        Buffer::default()
+    }
+
+    /// What the trace cannot vouch for, even if it shows no loss. Each is a sentence or two.
+    fn caveats(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Loads what the events' text is likely to need. A thread calls this that would otherwise wait.
+    fn preload(&self) {}
+
+    /// What ended the recording before its time, if its recorder could tell: "the disk was full".
+    fn why_cut_short(&self) -> Option<&str> {
+        None
+    }
+
+    /// What a trace that was written again says that it lacks. The cursors give its gaps.
+    fn omissions(&self) -> Option<&Omissions> {
         None
     }
 
@@ -74,12 +95,37 @@ pub struct Coverage {
     pub end: Option<u64>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Buffer {
+    /// In bytes, if the trace says.
+    pub size: Option<u64>,
+    /// The bytes of one packet, where gaps count [packets](crate::Gap::packets).
+    pub packet_size: Option<u64>,
+    /// How many events it had for the recorder, by the tracer's own counter.
+    pub delivered: Option<u64>,
+    /// How many it overwrote, likewise. Gaps tell of the same events, but may lack their count.
+    pub overwritten: Option<u64>,
+}
+
 /// A position in one stream.
 pub trait Cursor: Send {
     /// Fills the cleared `block` from about `size` bytes of events. Returns whether more may follow.
     ///
     /// Reading never fails: what cannot be read becomes a gap and a fault in the block.
     fn read(&mut self, block: &mut Block, size: usize) -> bool;
+
+    /// Lets other threads take on a part of the reading.
+    fn assistant<'a>(&self) -> Option<Arc<dyn Assistant + 'a>>
+    where
+        Self: 'a,
+    {
+        None
+    }
+}
+
+pub trait Assistant: Send + Sync {
+    /// Does a little of what a cursor will need, on a thread that is idle. Returns whether it did.
+    fn assist(&self) -> bool;
 }
 
 /// Events in time order, from one CPU or one buffer.

@@ -23,6 +23,23 @@ pub trait Stack: Send + Sync {
 
     /// Whether the event's message shows the frames already.
     fn is_in_message(&self) -> bool;
+
+    /// Is quick, and equal for events of one type only if their [`Stack::function`] is.
+    fn place(&self, payload: &[u8]) -> [u64; 2] {
+        let mut address = None;
+        self.frames(payload, &mut |frame| _ = address.get_or_insert(frame.address));
+        [address.unwrap_or(0), 0]
+    }
+
+    /// Gives `visit` the frame of the function that was running, which is not an inlined one.
+    fn function(&self, payload: &[u8], visit: &mut dyn FnMut(Frame<'_>)) {
+        let mut is_found = false;
+        self.frames(payload, &mut |frame| {
+            if !frame.is_inlined && !std::mem::replace(&mut is_found, true) {
+                visit(frame);
+            }
+        });
+    }
 }
 
 impl Frame<'_> {

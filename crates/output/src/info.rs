@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde_json::{Map, Value as Json, json};
-use tracemill_engine::{Census, StreamCensus, Timeline};
-use tracemill_model::{EventName, Fact, Stream, TimeUnit};
+use tracemill_engine::{Census, Placement, StreamCensus, Tie, Timeline};
+use tracemill_model::{EventName, Fact, Source, Stream, TimeUnit};
 
 use crate::json::put_time;
 use crate::table::write_table;
@@ -25,8 +26,13 @@ impl Info<'_> {
             Fact::Text(key, value) => (key.to_owned(), json!(value)),
             Fact::Number(key, value) => (key.to_owned(), json!(value)),
         };
-        let sources = self.timeline.sources().iter();
-        sources.map(|source| source.facts().into_iter().map(entry).collect()).collect()
+        let facts = |(index, source): (usize, &Arc<dyn Source>)| {
+            let placement = self.timeline.placements().get(index).into_iter().flat_map(placement);
+            let filters = source.omissions().map(|omissions| omissions.filters.join("; then "));
+            let selection = Fact::Text("selection", filters.filter(|text| !text.is_empty()));
+            placement.chain(source.facts().into_iter().chain([selection]).map(entry)).collect()
+        };
+        self.timeline.sources().iter().enumerate().map(facts).collect()
     }
 
     fn streams(&self) -> impl Iterator<Item = (&Stream, Option<StreamCensus>)> {
@@ -89,6 +95,20 @@ impl Info<'_> {
         info["traces"] = traces.into();
         info
     }
+}
+
+fn placement(Placement { name, tie, shift }: &Placement) -> [(String, Json); 3] {
+    let tie = match tie {
+        Tie::First => "first",
+        Tie::Clock => "clock",
+        Tie::Guest => "guest",
+        Tie::TimeOfDay => "time_of_day",
+        Tie::Folder => "folder",
+        Tie::Offset => "offset",
+    };
+    let shift = i64::try_from(*shift).ok();
+    [("path", json!(name)), ("placed_by", json!(tie)), ("shift", json!(shift))]
+        .map(|(key, value)| (key.to_owned(), value))
 }
 
 /// A fact on which the traces differ is null.

@@ -179,7 +179,7 @@ pub(crate) fn put_time(object: &mut Json, key: &str, time: Option<u64>, unit: Ti
 }
 
 #[inline(always)]
-fn write_task(tid: i32, comm: &TaskName, out: &mut Text) {
+pub(crate) fn write_task(tid: i32, comm: &TaskName, out: &mut Text) {
     let mut room = out.room();
     if tid == Stub::NO_TID {
         room.put(b"null")

@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use tracemill_engine::{Batch, Event, Item, Listed, PerType, Renderer, TaskName, Timeline};
 use tracemill_model::{
-    EventType, Gap, IntField, Piece, Role, Scratch, Source, Stub, Text, TimeUnit, printable,
+    EventType, Gap, IntField, Piece, Role, Scratch, Source, Stream, Stub, Text, TimeUnit, printable,
 };
 
 use crate::words;
@@ -26,7 +26,10 @@ pub struct TextLines<'a> {
 
 struct StreamColumn<'a> {
     /// What stands between the time and the context.
-    place: Piece,
+    place: Piece<64>,
+    /// The same around the CPU, for an event that has its own.
+    before_cpu: Piece<64>,
+    after_cpu: Piece,
     cpu: Option<u32>,
     unit: TimeUnit,
     source: &'a dyn Source,
@@ -40,15 +43,15 @@ struct TypeColumn<'a> {
 impl StreamColumn<'_> {
     #[inline(always)]
     fn write_place(&self, cpu: Option<u32>, out: &mut Text) {
-        match cpu {
-            _ if cpu == self.cpu => out.put(&self.place),
-            Some(cpu) => {
-                out.extend(b" [");
-                out.decimal_padded(cpu.into(), 3);
-                out.extend(b"] ");
-            }
-            None => out.put(&place("", None)),
+        if cpu == self.cpu {
+            return out.put(&self.place);
         }
+        out.put(&self.before_cpu);
+        match cpu {
+            Some(cpu) => out.decimal_padded(cpu.into(), 3),
+            None => out.extend(cpu_column(None).as_bytes()),
+        }
+        out.put(&self.after_cpu);
     }
 }
 
@@ -69,10 +72,21 @@ impl<'a> TextLines<'a> {
             let (event, gap) = (AnsiColor::Cyan.on_default(), AnsiColor::Red.on_default().bold());
             palette = Palette { task, event, gap, task_start: Piece::new(task.to_string()) };
         }
-        let instances: Vec<_> = timeline
-            .streams()
-            .map(|stream| printable(stream.instance.as_deref().unwrap_or_default()))
-            .collect();
+        let placements = timeline.placements();
+        let is_merged = placements.windows(2).any(|two| two[0].name != two[1].name);
+        let label = |(index, stream): (usize, &Stream)| {
+            let trace = is_merged.then(|| placements[timeline.source_index(index)].name.as_str());
+            printable(
+                trace.into_iter().chain(stream.instance.as_deref()).collect::<Vec<_>>().join(":"),
+            )
+        };
+        let instances: Vec<_> = timeline.streams().enumerate().map(label).collect();
+        let context_width = |source: &dyn Source| {
+            let mut column = Text::default();
+            source.write_context(&[], &mut column);
+            column.len()
+        };
+        let widest_context = timeline.sources().iter().map(|source| context_width(&**source)).max();
         let width = instances
             .iter()
             .map(|name| name.chars().count() + 1)
@@ -82,12 +96,15 @@ impl<'a> TextLines<'a> {
             .min(64);
         let streams =
             timeline.streams().zip(&instances).enumerate().map(|(index, (stream, instance))| {
-                let place = place(&format!("{instance:width$}"), stream.cpu);
+                let (label, source) = (format!("{instance:width$}"), timeline.source_of(index));
+                let blanks = " ".repeat(widest_context.unwrap_or(0) - context_width(source));
                 StreamColumn {
-                    place,
+                    place: Piece::sized(format!(" {label}[{}] {blanks}", cpu_column(stream.cpu))),
+                    before_cpu: Piece::sized(format!(" {label}[")),
+                    after_cpu: Piece::new(format!("] {blanks}")),
                     cpu: stream.cpu,
                     unit: stream.clock.unit,
-                    source: timeline.source_of(index),
+                    source,
                 }
             });
         Self { timeline, streams: streams.collect(), types: PerType::new(timeline), palette }
@@ -168,9 +185,8 @@ impl<'a> TextLines<'a> {
 }
 
 #[cold]
-fn place(instance: &str, cpu: Option<u32>) -> Piece {
-    let cpu = cpu.map_or("???".to_owned(), |cpu| format!("{cpu:03}"));
-    Piece::new(format!(" {instance}[{cpu}] "))
+fn cpu_column(cpu: Option<u32>) -> String {
+    cpu.map_or("???".to_owned(), |cpu| format!("{cpu:03}"))
 }
 
 #[inline(always)]

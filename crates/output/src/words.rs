@@ -28,7 +28,7 @@ pub(crate) fn time(time: u64, unit: TimeUnit) -> String {
     String::from_utf8_lossy(text.as_bytes()).into_owned()
 }
 
-pub(crate) fn count(count: u64, noun: &str) -> String {
+pub fn count(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -56,6 +56,11 @@ pub(crate) fn gap(gap: &Gap, unit: TimeUnit) -> String {
         GapCause::Throttled => "the kernel throttled the sampling",
         GapCause::CutOff => "the recording is cut off",
         GapCause::Damaged => "the file is damaged",
+        GapCause::Expired => "the recorder's rolling window moved on",
+        GapCause::LeftOut => {
+            let when = if gap.begin.or(gap.end).is_some() { &when } else { "of this CPU" };
+            return format!("all events {when} were left out: the trace is an excerpt");
+        }
     };
     format!("{events} lost {when}: {why}")
 }

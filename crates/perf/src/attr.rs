@@ -148,6 +148,7 @@ pub struct Attrs {
     time_places: Vec<Option<[usize; 2]>>,
     /// Whether all have their time in one place, so that finding it takes no look-up.
     share_time_places: bool,
+    time_offset: Option<usize>,
     has_ids_on_all: bool,
 }
 
@@ -166,7 +167,11 @@ impl Attrs {
             .enumerate()
             .flat_map(|(index, attr)| attr.ids.iter().map(move |id| (*id, index)));
         let time_places: Vec<_> = list.iter().map(|attr| attr.places(TIME)).collect();
+        let mut time_offsets =
+            time_places.iter().map(|places| places.map(|[in_sample, _]| in_sample));
+        let first_offset = time_offsets.next().flatten();
         Self {
+            time_offset: first_offset.filter(|_| time_offsets.all(|other| other == first_offset)),
             by_id: ids.collect(),
             id_places: list.first().and_then(|attr| attr.places(IDENTIFIER).or(attr.places(ID))),
             share_time_places: time_places.windows(2).all(|two| two[0] == two[1]),
@@ -179,6 +184,16 @@ impl Attrs {
     /// Whether records other than samples end with their task, time and CPU.
     pub fn has_ids_on_all(&self) -> bool {
         self.has_ids_on_all
+    }
+
+    /// Where a sample has its id.
+    pub(crate) fn id_offset(&self) -> Option<usize> {
+        self.id_places.map(|[in_sample, _]| in_sample)
+    }
+
+    /// Where a sample has its time, if that is the same for all events.
+    pub(crate) fn time_offset(&self) -> Option<usize> {
+        self.time_offset
     }
 
     #[inline(always)]

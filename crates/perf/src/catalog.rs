@@ -3,11 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 use tracemill_model::{
-    Context, EventName, EventType, Extent, Field, FieldKind, IntType, Message, Role, Scratch, Text,
-    TypeId,
+    Context, EventName, EventType, Extent, Field, FieldKind, IntType, Message, Naming, Role,
+    Scratch, Shortfall, Text, TypeId,
 };
 use tracemill_symbols::{Architecture, Binaries};
-use tracemill_tracefmt::{Format, Kernel, event_type, field_list, name_and_id};
+use tracemill_tracefmt::{
+    Format, Kernel, event_type, field_list, name_and_id, undescribed_message,
+};
 
 use crate::fields::{self, field, in_payload, int};
 use crate::stack::SampleStack;
@@ -129,7 +131,11 @@ impl Catalog {
                     IntType::U8,
                     self.kernel.abi.order,
                 );
-                (listed(vec![field("bytes", bytes)]), sampled)
+                let fields = vec![field("bytes", bytes)];
+                // One that is only counted has no data to decode.
+                let message =
+                    if attr.has(sample_bit::RAW) { undescribed_message } else { field_list };
+                (EventType { message: message(fields.clone()), ..listed(fields) }, sampled)
             }
             None if attr.has(sample_bit::IP) => {
                 (EventType { message: Box::new(stack.clone()), ..listed(sampled) }, Vec::new())
@@ -179,6 +185,15 @@ fn tracepoint(raw: EventType, layout: &Layout) -> EventType {
     impl Message for OfData {
         fn write(&self, payload: &[u8], scratch: &mut Scratch, out: &mut Text) {
             self.0.write(Sample { layout: &self.1, payload }.data(), scratch, out);
+        }
+
+        fn naming(&self, field: &str) -> Option<Naming> {
+            let Naming { inputs, message } = self.0.naming(field)?;
+            Some(Naming { inputs, message: Box::new(Self(message, self.1.clone())) })
+        }
+
+        fn shortfall(&self) -> Option<Shortfall> {
+            self.0.shortfall()
         }
     }
 

@@ -1,17 +1,21 @@
 //! Turns a recording's records into stubs, payloads and gaps.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tracemill_model::{Block, Cursor, Fault, FaultKind, Gap, GapCause, Stub, TypeId};
+use tracemill_model::{Assistant, Block, Cursor, Fault, Gap, GapCause, Stub, TypeId};
 
+use crate::intake::{Arrival, End, Intake};
 use crate::loss::Losses;
 use crate::machine::Machine;
 use crate::payload::{CONTEXT_USER_DEFERRED, Head, Writer};
 use crate::record::{self, Record, misc};
-use crate::sorter::{Order, Origin, Sorter};
+use crate::rounds::{Order, Tokeniser};
+use crate::simple::{SimpleSample, SimpleSamples};
+use crate::sorter::{Origin, Sorter};
 use crate::{
-    Attr, Bytes, Feed, Location, PerfData, SampleId, StoredSample, Tally, attr_flag, overwrite,
+    Attr, Bytes, Location, PerfData, SampleId, StoredSample, Tally, attr_flag, overwrite,
     sample_bit, side_band,
 };
 
@@ -26,25 +30,19 @@ const MOST_RELEASED_BYTES: usize = 4 << 20;
 const OFF_CPU_NAME: &str = "offcpu-time";
 
 pub(crate) struct RecordCursor<'a> {
-    /// The file that is being read, and its records.
-    feed: Option<(usize, Feed<'a>)>,
+    intake: Arc<Intake<'a>>,
+    has_input: bool,
     sorter: Sorter<'a>,
+    slack: usize,
+    simple: SimpleSamples,
     translator: Translator<'a>,
-    damage: Option<Damage>,
-}
-
-/// The gap for bytes that were skipped. Their records are no later than the end of the next round.
-struct Damage {
-    begin: Option<u64>,
-    /// Of the records before them.
-    latest_time: u64,
-    rounds_left: u8,
 }
 
 struct Translator<'a> {
     trace: &'a PerfData,
     /// Earlier samples are not needed.
     from: u64,
+    keeps_records: bool,
     machine: Machine<'a>,
     losses: Losses,
     /// The last value of each counter, by its id and, if each task has its own, the task.
@@ -79,6 +77,7 @@ impl<'a> RecordCursor<'a> {
         let translator = Translator {
             trace,
             from,
+            keeps_records: false,
             machine: Machine::new(trace.binaries(), &description.build_ids, &trace.kernel_binary),
             losses: Losses::default(),
             counters: FxHashMap::default(),
@@ -86,113 +85,80 @@ impl<'a> RecordCursor<'a> {
             tally: Tally::default(),
             last_time: None,
             overwritten: overwrite::gaps(trace),
-            ending: trace.lacks_files.then_some(Gap::new(GapCause::CutOff, None, None)),
+            ending: None,
         };
-        let sorter =
-            Sorter::new(trace.inputs(), &description.attrs, description.header.order, order);
+        let tokeniser = Tokeniser {
+            attrs: &description.attrs,
+            byte_order: description.header.order,
+            order,
+            heeds_rounds: trace.inputs().len() == 1,
+            keeps_late_records_late: trace.settings.orders_by_rounds_alone,
+        };
+        let slack = if trace.settings.orders_by_rounds_alone { 0 } else { SLACK };
         Self {
-            feed: trace.feed(0).map(|feed| (0, feed.with_read_ahead(&trace.read_ahead))),
-            sorter,
+            intake: Arc::new(Intake::new(trace, tokeniser)),
+            has_input: true,
+            sorter: Sorter::new(trace.inputs(), tokeniser, slack),
+            slack,
+            simple: match trace.defers_stacks {
+                true => SimpleSamples::default(),
+                false => SimpleSamples::new(&description.attrs, description.header.order),
+            },
             translator,
-            damage: None,
         }
+    }
+
+    /// Gives each record itself too, after its events and gaps.
+    pub fn with_records(mut self) -> Self {
+        (self.translator.keeps_records, self.simple) = (true, SimpleSamples::default());
+        self
     }
 
     /// Gives the sorter one more run.
     fn read_run(&mut self, block: &mut Block) {
-        let (Some((file, feed)), Translator { trace, tally, .. }) =
-            (&mut self.feed, &mut self.translator)
-        else {
-            return;
-        };
-        let (position, mut ends_round) = (feed.position(), false);
-        match feed.next_run() {
-            Some(Ok(run)) => self.sorter.add(*file, &run, |record| {
-                tally.count(record.kind, 1);
-                ends_round |= record.kind == record::FINISHED_ROUND;
-                if record.kind == record::AUXTRACE {
-                    tally.hardware_trace_bytes += run.trailer.end - run.trailer.start;
-                }
-            }),
-            Some(Err(fault)) if fault.kind == FaultKind::CutOff => {
-                self.note_cut();
-                return block.faults.push(fault);
-            }
-            Some(Err(fault)) if fault.kind.is_harmless() => return block.faults.push(fault),
-            Some(Err(fault)) => {
-                let begin = self.damage.take().map_or(self.sorter.whole_until(), |open| open.begin);
-                self.damage =
-                    Some(Damage { begin, latest_time: self.sorter.latest_time(), rounds_left: 2 });
-                block.stored_size += (feed.position() - position).max(4096);
-                return block.faults.push(fault);
-            }
-            None => {
-                tally.count(record::COMPRESSED, feed.compressed[0]);
-                tally.count(record::COMPRESSED2, feed.compressed[1]);
-                let is_unfinished = trace.description().header.is_unfinished;
-                self.feed = trace.feed(*file + 1).map(|feed| (*file + 1, feed));
-                if is_unfinished {
-                    self.note_cut();
-                }
-                if self.feed.is_none() {
-                    self.sorter.end_input();
-                    self.end_damage(block);
-                }
-                return;
-            }
-        }
-        block.stored_size += feed.position() - position;
-        // Each thread of the recorder had rounds of its own.
-        if ends_round && trace.inputs().len() == 1 {
-            self.sorter.end_round();
-            self.damage
-                .iter_mut()
-                .for_each(|damage| damage.rounds_left = damage.rounds_left.saturating_sub(1));
-            self.end_damage(block);
-        }
-    }
-
-    /// The other CPUs' records of the open rounds are cut off too. A thread's file has only its own.
-    fn note_cut(&mut self) {
-        let is_folder = self.translator.trace.inputs().len() > 1;
-        let begin =
-            if is_folder { self.sorter.time_of_last_record() } else { self.sorter.whole_until() };
-        let gap = self.translator.ending.get_or_insert(Gap::new(GapCause::CutOff, begin, None));
-        gap.begin =
-            gap.begin.into_iter().chain(begin).min().filter(|_| !self.translator.trace.lacks_files);
-    }
-
-    fn end_damage(&mut self, block: &mut Block) {
-        let (latest, is_at_end) = (self.sorter.latest_time(), self.feed.is_none());
-        let is_over = |damage: &mut Damage| {
-            is_at_end || damage.rounds_left == 0 && latest > damage.latest_time
-        };
-        if let Some(Damage { begin, latest_time, .. }) = self.damage.take_if(is_over) {
-            let gap =
-                Gap::new(GapCause::Damaged, begin, Some(latest).filter(|end| *end > latest_time));
-            block.push_gap(self.translator.last_time.unwrap_or(0), gap);
+        let Self { sorter, translator, .. } = self;
+        let Arrival { run, progress, stored_size, fault, gap, end } =
+            self.intake.next(&mut sorter.spare);
+        run.into_iter().for_each(|run| sorter.add(run));
+        sorter.limit = progress.limit;
+        block.stored_size += stored_size;
+        block.faults.extend(fault);
+        gap.into_iter().for_each(|gap| block.push_gap(translator.last_time.unwrap_or(0), gap));
+        if let Some(End { tally, gap }) = end {
+            tally.records.into_iter().for_each(|(kind, count)| translator.tally.count(kind, count));
+            translator.tally.hardware_trace_bytes += tally.hardware_trace_bytes;
+            (translator.ending, self.has_input) = (gap, false);
         }
     }
 }
 
 impl Cursor for RecordCursor<'_> {
+    fn assistant<'a>(&self) -> Option<Arc<dyn Assistant + 'a>>
+    where
+        Self: 'a,
+    {
+        Some(self.intake.clone())
+    }
+
     fn read(&mut self, block: &mut Block, size: usize) -> bool {
-        let slack = if self.translator.trace.settings.orders_by_rounds_alone { 0 } else { SLACK };
         block.bytes.clear();
         self.translator.show_overwritten(0, block);
-        while block.bytes.len() < size
-            && block.gaps.len() < size / 64
-            && block.stored_size < 64 * size as u64
-        {
-            let outcome = match self.feed.is_some() && self.sorter.resident() < slack {
+        let has_room = |block: &Block| block.bytes.len() < size && block.gaps.len() < size / 64;
+        while has_room(block) && block.stored_size < 64 * size as u64 {
+            let Self { sorter, simple, translator, .. } = self;
+            let outcome = match self.has_input && sorter.waiting() < self.slack {
                 true => Ok(false),
-                false => {
-                    self.sorter.next(|record, origin| self.translator.take(record, origin, block))
-                }
+                false => sorter.next(|bytes, at, origin| {
+                    match simple.parse(&bytes[at..]) {
+                        Some(sample) => translator.take_simple(&sample, block),
+                        None => translator.take(&bytes[at..], origin.advanced(at), block),
+                    }
+                    has_room(block)
+                }),
             };
             match outcome {
                 Ok(true) => {}
-                Ok(false) if self.feed.is_some() => self.read_run(block),
+                Ok(false) if self.has_input => self.read_run(block),
                 Ok(false) => {
                     self.translator.release(0, block);
                     if self.translator.deferred.records.is_empty() {
@@ -209,16 +175,32 @@ impl Cursor for RecordCursor<'_> {
 }
 
 impl Translator<'_> {
+    /// Most samples go no further than this, and so stay in registers.
     #[inline(always)]
-    fn take(&mut self, record: &Record<'_>, origin: Origin, block: &mut Block) {
-        if self.trace.defers_stacks {
-            self.defer(record, origin, block);
-        } else {
-            self.translate(record, origin, block);
+    fn take_simple(&mut self, simple: &SimpleSample<'_>, block: &mut Block) {
+        let SimpleSample { attr_index, sample, raw_onwards } = simple;
+        self.note(&sample.id, block);
+        if sample.id.time >= self.from {
+            let (start, layout) =
+                (block.bytes.len(), &self.trace.catalog.stacks[*attr_index].layout);
+            let head = self.head(sample, *attr_index);
+            let writer =
+                Writer::with_prefix(&mut block.bytes, layout, &head, raw_onwards, sample.raw.len());
+            writer.complete_with_chain(sample, &mut self.machine);
+            self.machine.end_payload(&head.task, &mut block.bytes);
+            push_stub(block, start, *attr_index, sample.id.time, sample.id.tid);
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn take(&mut self, onwards: &[u8], origin: Origin, block: &mut Block) {
+        match Record::first(onwards, self.trace.description().header.order) {
+            Some(record) if self.trace.defers_stacks => self.defer(&record, origin, block),
+            Some(record) => self.translate(&record, origin, block),
+            None => {}
+        }
+    }
+
     fn translate(&mut self, record: &Record<'_>, origin: Origin, block: &mut Block) {
         let index = self.trace.description().attrs.index_of(record);
         let is_sound = match (record.kind, index) {
@@ -226,6 +208,9 @@ impl Translator<'_> {
             (record::SAMPLE, None) => None,
             (_, index) => self.side_band(record, index.unwrap_or(0), block),
         };
+        if self.keeps_records {
+            crate::copy::push_record(record, block);
+        }
         if is_sound.is_none() {
             self.blame(record, index.is_some(), origin, block);
         }
@@ -257,25 +242,6 @@ impl Translator<'_> {
         block.faults.push(fault);
     }
 
-    /// Most samples of tracepoints go no further than this, and so stay in registers.
-    #[inline(always)]
-    fn sample(&mut self, record: &Record<'_>, index: usize, block: &mut Block) -> Option<()> {
-        let (attr, layout) =
-            (&self.trace.description().attrs[index], &self.trace.catalog.stacks[index].layout);
-        if !layout.is_bare() || attr.kind == Attr::SOFTWARE || StoredSample::has_tail(attr) {
-            return self.rich_sample(record, index, block);
-        }
-        let sample = StoredSample::parse(attr, record)?;
-        self.note(&sample.id, block);
-        if sample.id.time >= self.from {
-            let (start, head) = (block.bytes.len(), self.head(&sample, index));
-            Writer::new(&mut block.bytes, layout, &head, sample.raw);
-            self.machine.end_payload(&head.task, &mut block.bytes);
-            push_stub(block, start, index, sample.id.time, sample.id.tid)?;
-        }
-        (!sample.hides_records(attr)).then_some(())
-    }
-
     #[inline(always)]
     fn note(&mut self, id: &SampleId, block: &mut Block) {
         self.tally.samples += 1;
@@ -298,8 +264,7 @@ impl Translator<'_> {
         }
     }
 
-    #[inline(never)]
-    fn rich_sample(&mut self, record: &Record<'_>, index: usize, block: &mut Block) -> Option<()> {
+    fn sample(&mut self, record: &Record<'_>, index: usize, block: &mut Block) -> Option<()> {
         let attrs = &self.trace.description().attrs;
         let attr = &attrs[index];
         let mut sample = StoredSample::parse(attr, record)?;
@@ -458,7 +423,7 @@ impl Translator<'_> {
 
 /// Of a sample whose user stack comes later.
 #[inline(always)]
-fn cookie(sample: &StoredSample<'_>) -> Option<u64> {
+pub(crate) fn cookie(sample: &StoredSample<'_>) -> Option<u64> {
     let mut end = Bytes::new(sample.callchain.rest.last_chunk::<16>()?, sample.callchain.order);
     (end.u64()? == CONTEXT_USER_DEFERRED).then(|| end.u64())?
 }

@@ -156,15 +156,21 @@ impl Builder<'_> {
     }
 
     fn read_features(&mut self) {
-        let Header { data, order, features, is_unfinished, .. } = self.description.header.clone();
+        let Header { feature_table, order, features, is_unfinished, .. } =
+            self.description.header.clone();
         if is_unfinished {
-            let cause = "the size of the data is 0, so the recorder did not finish: its last samples, \
-                and the names and formats of the events, are missing";
+            let cause = if features.is_empty() {
+                "the size of the data is 0, so the recorder did not finish: its last samples, \
+                and the names and formats of the events, are missing"
+            } else {
+                "the recorder is still running, or could not finish: its last samples are missing"
+            };
             self.description.faults.push(self.input.fault(FaultKind::Unfinished, 48, cause));
         }
         // The feed says so if the data is cut.
-        let mut table = Reader::new(self.input, order, data.end, "the table of feature sections");
-        for number in features.into_iter().filter(|_| data.end <= self.input.size()) {
+        let mut table =
+            Reader::new(self.input, order, feature_table, "the table of feature sections");
+        for number in features.into_iter().filter(|_| feature_table <= self.input.size()) {
             let place = match section(&mut table) {
                 Ok(place) => place,
                 Err(fault) => return self.description.faults.push(fault),

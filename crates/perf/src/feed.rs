@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tracemill_input::{Input, ReadAhead, as_index};
+use tracemill_input::{Input, as_index};
 use tracemill_model::{ByteOrder, Fault, FaultKind};
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
@@ -16,7 +16,8 @@ const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// After damage, this many records in a row show where reading can go on.
 const PROOF: usize = 3;
 
-/// Whole records that follow each other. A round's end is always the last of its run.
+/// Whole records that follow each other. A round's end is the last of its run, unless the feed
+/// joins rounds.
 #[derive(Clone, Debug)]
 pub struct Run<'a> {
     pub bytes: &'a [u8],
@@ -44,9 +45,10 @@ pub struct Feed<'a> {
     window_offset: u64,
     unpacker: Unpacker,
     unpacks: bool,
-    read_ahead: Option<&'a ReadAhead>,
     /// A header that stands for a record of simpleperf's, whose body is the trailer.
     stand_in: Vec<u8>,
+    /// Lets a run have several whole rounds. A busy recorder ends one every few records.
+    pub(crate) joins_rounds: bool,
     /// How many compressed records there were, of the first kind and of the second.
     pub compressed: [u64; 2],
 }
@@ -77,7 +79,19 @@ enum End {
 }
 
 /// Returns the size of the ordinary records that `bytes` start with.
-fn measure(bytes: &[u8], order: ByteOrder) -> (usize, End) {
+fn measure(bytes: &[u8], order: ByteOrder, joins_rounds: bool) -> (usize, End) {
+    let (mut len, end) = measure_round(bytes, order);
+    while joins_rounds
+        && matches!(end, End::Round)
+        && let (more, End::Round) = measure_round(&bytes[len..], order)
+    {
+        len += more;
+    }
+    (len, end)
+}
+
+#[inline(always)]
+fn measure_round(bytes: &[u8], order: ByteOrder) -> (usize, End) {
     let mut len = 0;
     while let Some((kind, _, size)) = record::header(&bytes[len..], order) {
         if kind != record::SAMPLE || size < HEADER_SIZE || size % 8 != 0 {
@@ -122,8 +136,8 @@ impl<'a> Feed<'a> {
             window,
             unpacker: Unpacker::default(),
             unpacks: true,
-            read_ahead: None,
             stand_in,
+            joins_rounds: false,
             compressed: [0; 2],
         }
     }
@@ -131,10 +145,6 @@ impl<'a> Feed<'a> {
     /// Skips compressed records, which hold only the kernel's.
     pub(crate) fn without_unpacking(self) -> Self {
         Self { unpacks: false, ..self }
-    }
-
-    pub(crate) fn with_read_ahead(self, read_ahead: &'a ReadAhead) -> Self {
-        Self { read_ahead: Some(read_ahead), ..self }
     }
 
     /// How far the file has been read.
@@ -145,7 +155,7 @@ impl<'a> Feed<'a> {
     /// An error stands for bytes that were skipped. Reading can go on after it.
     pub fn next_run(&mut self) -> Option<Result<Run<'_>, Fault>> {
         loop {
-            match self.unpacker.next(&self.window, self.order) {
+            match self.unpacker.next(&self.window, self.order, self.joins_rounds) {
                 Ok(Some(range)) => {
                     let Unpacker { bytes, offset, .. } = &self.unpacker;
                     return Some(Ok(Run {
@@ -193,11 +203,7 @@ impl<'a> Feed<'a> {
         self.window.copy_within(from.., 0);
         self.window.resize(left.min(WINDOW_SIZE + kept), 0);
         self.window_offset = self.range.start;
-        let (offset, buffer) = (self.range.start + kept as u64, &mut self.window[kept..]);
-        let read = match self.read_ahead {
-            Some(ahead) => ahead.read_at(self.input, offset, buffer),
-            None => self.input.read_at(offset, buffer),
-        };
+        let read = self.input.read_at(self.range.start + kept as u64, &mut self.window[kept..]);
         self.window.truncate(kept + read.inspect_err(|_| self.range = 0..0)?);
         Ok(0)
     }
@@ -207,7 +213,7 @@ impl<'a> Feed<'a> {
     fn advance(&mut self) -> Result<Option<(Range<usize>, Range<u64>)>, Fault> {
         let (at, offset) = (self.load()?, self.range.start);
         let held = &self.window[at..];
-        let (len, end) = measure(held, self.order);
+        let (len, end) = measure(held, self.order, self.joins_rounds);
         if len > 0 {
             self.range.start += len as u64;
             return Ok(Some((at..at + len, 0..0)));
@@ -350,8 +356,13 @@ impl Unpacker {
     }
 
     /// The place in `bytes` of the next run. After an error, it waits for a new stream.
-    fn next(&mut self, window: &[u8], order: ByteOrder) -> Result<Option<Range<usize>>, String> {
-        let outcome = self.unpack(window, order);
+    fn next(
+        &mut self,
+        window: &[u8],
+        order: ByteOrder,
+        joins_rounds: bool,
+    ) -> Result<Option<Range<usize>>, String> {
+        let outcome = self.unpack(window, order, joins_rounds);
         if outcome.is_err() {
             *self = Self { is_broken: true, offset: self.offset, ..Self::default() };
         }
@@ -359,9 +370,14 @@ impl Unpacker {
             .map_err(|cause| format!("the compressed records from here on cannot be read: {cause}"))
     }
 
-    fn unpack(&mut self, window: &[u8], order: ByteOrder) -> Result<Option<Range<usize>>, String> {
+    fn unpack(
+        &mut self,
+        window: &[u8],
+        order: ByteOrder,
+        joins_rounds: bool,
+    ) -> Result<Option<Range<usize>>, String> {
         loop {
-            match measure(&self.bytes[self.given..], order) {
+            match measure(&self.bytes[self.given..], order, joins_rounds) {
                 (0, End::Short) if self.packed.is_empty() && !self.is_pending => return Ok(None),
                 (0, End::Short) => {}
                 (0, _) => return Err("they hold a record that cannot be".to_owned()),

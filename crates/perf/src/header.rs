@@ -6,10 +6,13 @@ use tracemill_input::{Input, Reader};
 use tracemill_model::{ByteOrder, Fault};
 
 use crate::OpenError;
+use crate::write::live;
 
 pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
 const FIRST_MAGIC: &[u8] = b"PERFFILE";
 pub(crate) const PIPE_HEADER_SIZE: u64 = 16;
+/// An offset and a size.
+pub(crate) const PLACE_SIZE: u64 = 16;
 const SIZE_WITHOUT_FEATURES: u64 = 72;
 
 #[derive(Clone, Debug)]
@@ -22,11 +25,13 @@ pub struct Header {
     pub attrs: Range<u64>,
     /// As stated, which may be past the end of the file.
     pub data: Range<u64>,
-    /// The recorder fills in the size of the data when it ends.
+    /// The recorder is running, or was killed. If it is perf, there are no `features` then.
     pub is_unfinished: bool,
     pub(crate) event_types: Range<u64>,
     /// The numbers of the feature sections that follow the data.
     pub features: Vec<u64>,
+    /// Where their places are listed.
+    pub(crate) feature_table: u64,
 }
 
 /// Whether the input starts as a perf.data does.
@@ -67,6 +72,7 @@ impl Header {
             is_unfinished: false,
             event_types: 0..0,
             features: Vec::new(),
+            feature_table: 0,
         };
         if header.is_pipe {
             return Ok(header);
@@ -79,6 +85,8 @@ impl Header {
             header.data.end = input.size().max(header.data.start);
         } else if size > SIZE_WITHOUT_FEATURES {
             header.features = feature_numbers(reader.bytes(32, 32)?, order);
+            header.feature_table = header.data.end;
+            live::amend(&mut header, input);
         }
         Ok(header)
     }

@@ -2,12 +2,14 @@
 //!
 //! The records of all CPUs share one file, and what a sample means depends on the records before it,
 //! whichever CPU wrote them. So a recording is one stream. Its [`Feed`]s give records in the order of
-//! the files, the `sorter` puts them in order of time, and the `cursor` follows tasks and mappings, to
+//! the files, the `intake` and the `sorter` put them in order of time,
+//! and the `cursor` follows tasks and mappings, to
 //! give each sample a payload that needs no state: see [`Sample`].
 
 mod attr;
 mod bytes;
 mod catalog;
+pub mod copy;
 mod cursor;
 mod description;
 mod error;
@@ -16,14 +18,17 @@ mod feed;
 mod fields;
 mod header;
 pub mod inject;
+mod intake;
 mod loss;
 mod machine;
 mod names;
 mod overwrite;
 mod payload;
 pub mod record;
+mod rounds;
 mod sample;
 mod side_band;
+mod simple;
 mod simpleperf;
 mod sorter;
 mod space;

@@ -16,10 +16,11 @@ const RECENT_EXITS: usize = 4096;
 const RECENT_MAPPINGS: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(16))]
 pub(crate) struct Task {
-    pub pid: i32,
-    /// Ends with a NUL.
+    /// Ends with a NUL. It comes first, so that a copy of the task moves it in one piece.
     pub name: [u8; 16],
+    pub pid: i32,
     /// The index of the whole name, if that is longer.
     pub long_name: Option<u16>,
     pub is_named: bool,
@@ -51,7 +52,7 @@ pub(crate) struct Machine<'a> {
     modules_start: u64,
     /// The mappings that were last found, by a hash of the process and the address. Each has its
     /// process, and the count of changes at the time.
-    recent: [Option<(i32, u64, Mapping)>; RECENT_MAPPINGS],
+    recent: [Option<(Option<i32>, u64, Mapping)>; RECENT_MAPPINGS],
     /// The same for tasks, by the last byte of their tid.
     recent_tasks: [(i32, u64, Task); 256],
     changes: u64,
@@ -289,28 +290,23 @@ impl<'a> Machine<'a> {
     /// `mode` is as in [`misc::MODE`].
     #[inline(always)]
     pub fn locate(&mut self, pid: i32, mode: u16, address: u64) -> Location {
-        let mapping = match mode {
-            misc::KERNEL => (address >= self.modules_start)
-                .then(|| self.modules.find(address))
-                .flatten()
-                .or(self.kernel),
-            misc::USER => match &self.recent[recent_index(pid, address)] {
-                Some((recent_pid, changes, mapping))
-                    if (*recent_pid, *changes) == (pid, self.changes)
-                        && mapping.contains(address) =>
-                {
-                    Some(*mapping)
-                }
-                _ => self.find(pid, address),
-            },
-            _ => None,
-        };
-        Location {
+        let within = |mapping: Option<&Mapping>| Location {
             address,
             place: address.wrapping_add(mapping.map_or(0, |mapping| mapping.shift)),
             binary: mapping.map(|mapping| mapping.binary),
             mode,
             is_mapped: mapping.is_some_and(|mapping| mapping.contains(address)),
+        };
+        match mode {
+            misc::KERNEL
+                if address >= self.modules_start
+                    && let Some(module) = self.find(None, address) =>
+            {
+                within(Some(module))
+            }
+            misc::KERNEL => within(self.kernel.as_ref()),
+            misc::USER => within(self.find(Some(pid), address)),
+            _ => within(None),
         }
     }
 
@@ -321,11 +317,22 @@ impl<'a> Machine<'a> {
             .unwrap_or_else(|| self.locate(pid, misc::KERNEL, address))
     }
 
-    #[inline(never)]
-    fn find(&mut self, pid: i32, address: u64) -> Option<Mapping> {
-        let mapping = self.processes.get(&pid)?.space.find(address)?;
-        self.recent[recent_index(pid, address)] = Some((pid, self.changes, mapping));
-        Some(mapping)
+    /// With no process, among the modules.
+    #[inline(always)]
+    fn find(&mut self, pid: Option<i32>, address: u64) -> Option<&Mapping> {
+        let recent = &mut self.recent[recent_index(pid.unwrap_or(0), address)];
+        let is_known = recent.as_ref().is_some_and(|(known_pid, changes, mapping)| {
+            (*known_pid, *changes) == (pid, self.changes) && mapping.contains(address)
+        });
+        if !is_known {
+            std::hint::cold_path();
+            let space = match pid {
+                Some(pid) => &self.processes.get(&pid)?.space,
+                None => &self.modules,
+            };
+            *recent = Some((pid, self.changes, space.find(address)?));
+        }
+        recent.as_ref().map(|(.., mapping)| mapping)
     }
 
     pub fn code_of(&mut self, pid: i32) -> impl Iterator<Item = &Mapping> {

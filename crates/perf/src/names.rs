@@ -33,6 +33,19 @@ const ACCESSES: [[&str; 2]; 3] =
     [["loads", "load-misses"], ["stores", "store-misses"], ["prefetches", "prefetch-misses"]];
 
 impl Attr {
+    /// Every name that [`Self::standard_name`] gives, with its type and config.
+    pub fn standard_events() -> impl Iterator<Item = (String, u32, u64)> {
+        let plain = |kind, names: &'static [&str]| {
+            (0..).zip(names).map(move |(config, name)| ((*name).to_owned(), kind, config))
+        };
+        let caches = (0..).zip(CACHES).flat_map(|(cache, cache_name)| {
+            (0..).zip(ACCESSES.as_flattened()).map(move |(index, access): (u64, _)| {
+                (format!("{cache_name}-{access}"), 3, cache | (index / 2) << 8 | (index % 2) << 16)
+            })
+        });
+        plain(0, &HARDWARE).chain(plain(Self::SOFTWARE, &SOFTWARE)).chain(caches)
+    }
+
     /// `None` if its type and config do not tell.
     pub fn standard_name(&self) -> Option<String> {
         let byte = |index: usize| usize::from(self.config.to_le_bytes()[index]);

@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use tracemill_model::{Gap, GapCause};
+use tracemill_model::{Gap, GapCause, Source};
 
 use crate::record::{self, Record};
 use crate::{Attrs, PerfData, SampleId, StoredSample};
 
-const WRITE_BACKWARD: u64 = 1 << 27;
+pub(crate) const WRITE_BACKWARD: u64 = 1 << 27;
 const SMALLEST_BUFFER: u64 = 4096;
 
 /// What the recorder saved of one buffer in one round.
@@ -42,7 +42,9 @@ pub(crate) fn gaps(trace: &PerfData) -> VecDeque<Gap> {
             }
         }
     };
-    let is_overwritten = attrs.iter().any(|attr| attr.is(WRITE_BACKWARD));
+    // A copy has other rounds, and these gaps in its note.
+    let is_overwritten =
+        attrs.iter().any(|attr| attr.is(WRITE_BACKWARD)) && trace.omissions().is_none();
     for mut feed in (0..).map_while(|file| trace.feed(file).filter(|_| is_overwritten)) {
         let mut dumps = BTreeMap::new();
         while let Some(run) = feed.next_run() {

@@ -25,6 +25,8 @@ pub(crate) const IP: usize = 40;
 pub(crate) const ATTR_INDEX: usize = 64;
 pub(crate) const DATA_END: usize = 68;
 const HEAD_SIZE: usize = 72;
+/// Data of up to this size, which most tracepoints have, is copied with no call.
+const STRIDE: usize = 80;
 /// From, to, and flags.
 pub(crate) const BRANCH_SIZE: usize = 2 * Location::SIZE + 8;
 /// Start, end, shift, and binary.
@@ -140,6 +142,18 @@ pub(crate) struct Head<'a> {
 impl<'a> Writer<'a> {
     #[inline(always)]
     pub fn new(out: &'a mut Vec<u8>, layout: &'a Layout, head: &Head<'_>, data: &[u8]) -> Self {
+        Self::with_prefix(out, layout, head, data, data.len())
+    }
+
+    /// The data is the first `len` of `bytes`, which is quick if they are few and more follow them.
+    #[inline(always)]
+    pub fn with_prefix(
+        out: &'a mut Vec<u8>,
+        layout: &'a Layout,
+        head: &Head<'_>,
+        bytes: &[u8],
+        len: usize,
+    ) -> Self {
         // Whole words, as bytes that are stored one by one and then copied stall the processor.
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         let narrow = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
@@ -153,16 +167,21 @@ impl<'a> Writer<'a> {
             address,
             place,
             binary,
-            pair(narrow(head.attr_index), narrow(layout.data + data.len())),
+            pair(narrow(head.attr_index), narrow(layout.data + len)),
         ];
         let start = out.len();
-        out.reserve(layout.data + data.len());
         out.extend_from_slice(&task.name);
         out.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
-        if layout.data > HEAD_SIZE {
-            out.resize(start + layout.data, 0);
+        match layout.data - HEAD_SIZE {
+            0 => {}
+            8 => out.extend_from_slice(&[0; 8]),
+            _ => out.resize(start + layout.data, 0),
         }
-        out.extend_from_slice(data);
+        match bytes.first_chunk::<STRIDE>() {
+            Some(stride) if len <= STRIDE => out.extend_from_slice(stride),
+            _ => out.extend_from_slice(bytes.get(..len).unwrap_or(bytes)),
+        }
+        out.truncate(start + layout.data + len);
         Self { out, start, layout }
     }
 
@@ -184,6 +203,13 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// For a sample that has no other slot.
+    #[inline(always)]
+    pub fn complete_with_chain(mut self, sample: &StoredSample<'_>, machine: &mut Machine<'_>) {
+        let nothing = Bytes::new(&[], sample.callchain.order);
+        self.list(Slot::Frames, |out| write_frames(sample, None, nothing, machine, out));
+    }
+
     /// `attr` is the one that says what `sample` holds. `deferred` are the addresses that came later.
     pub fn complete(
         mut self,
@@ -196,9 +222,7 @@ impl<'a> Writer<'a> {
         let pid = sample.id.pid;
         let calls = tail.filter(|_| attr.branches_are_calls()).map(|tail| tail.branches);
         self.list(Slot::Frames, |out| write_frames(sample, calls, deferred, machine, out));
-        if self.layout.data == HEAD_SIZE + 8 && self.layout.offset(Slot::Frames).is_some() {
-            return;
-        } else if attr.has(bit::ADDR) {
+        if attr.has(bit::ADDR) {
             self.put(Slot::Address, &machine.locate_anywhere(pid, sample.address).to_bytes());
         }
         let [enabled, running] = sample.counter_times(attr);

@@ -136,6 +136,15 @@ impl Stack for SampleStack {
     fn is_in_message(&self) -> bool {
         self.layout.offset(Slot::Frames).is_none()
     }
+
+    fn place(&self, payload: &[u8]) -> [u64; 2] {
+        let [_, place, binary] = Sample { layout: &self.layout, payload }.ip().to_words();
+        [place, binary]
+    }
+
+    fn function(&self, payload: &[u8], visit: &mut dyn FnMut(Frame<'_>)) {
+        visit(self.resolve(Sample { layout: &self.layout, payload }.ip()));
+    }
 }
 
 /// The message of a sample that is not a tracepoint's: its period, and where it was taken.

@@ -147,6 +147,18 @@ impl<'a> StoredSample<'a> {
         })
     }
 
+    /// Where `record`, which it was parsed from, has the value of each of its [`Self::counters`].
+    pub(crate) fn counter_places(
+        &self,
+        attr: &Attr,
+        record: &Record<'_>,
+    ) -> impl Iterator<Item = usize> + use<> {
+        let size = |bits: u64| 8 * (attr.read_format & bits).count_ones() as usize;
+        let start = self.read.rest.as_ptr().addr() - record.bytes.as_ptr().addr();
+        let head = size(GROUP | TOTAL_TIME_ENABLED | TOTAL_TIME_RUNNING);
+        (start + if size(GROUP) > 0 { head } else { 0 }..).step_by(8 + size(READ_ID | READ_LOST))
+    }
+
     /// Whether records seem to follow its last part, as they do if its size is too large.
     #[inline(always)]
     pub(crate) fn hides_records(&self, attr: &Attr) -> bool {

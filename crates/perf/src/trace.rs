@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use tracemill_input::{Input, ReadAhead};
+use tracemill_input::Input;
 use tracemill_model::{
-    ByteOrder, Clock, Cursor, EventName, EventType, Fact, Fault, FaultKind, IntType, Source,
-    Stream, TimeUnit, TypeId,
+    ByteOrder, Clock, Cursor, EventName, EventType, Fact, Fault, FaultKind, Gap, GapCause, IntType,
+    Omissions, Source, Stream, TimeBase, TimeUnit, TypeId,
 };
 use tracemill_symbols::{Binaries, BinaryId, Kind, Origin, Search};
 use tracemill_tracefmt::{Abi, Btf, Format, Kernel, PrintkFormats, Release, lazy};
@@ -71,10 +70,7 @@ pub struct PerfData {
     pub(crate) kernel_binary: Arc<OnceLock<BinaryId>>,
     pub(crate) defers_stacks: bool,
     pub(crate) lacks_files: bool,
-    /// Whether the next idle thread is to load the kernel's symbols.
-    preloads: AtomicBool,
-    /// Of the first input.
-    pub(crate) read_ahead: ReadAhead,
+    omissions: Option<Omissions>,
 }
 
 impl PerfData {
@@ -98,7 +94,9 @@ impl PerfData {
         let mut inputs = vec![input];
         // A recorder that was killed has not said that there are more files.
         let is_in_folder = description.features.contains_key(&feature::DIR_FORMAT)
-            || description.header.is_unfinished && path.ends_with(MAIN_FILE);
+            || description.header.is_unfinished
+                && description.header.features.is_empty()
+                && path.ends_with(MAIN_FILE);
         let mut lacks_files = false;
         if is_in_folder {
             let files = if path.is_file() { thread_files(path)? } else { BTreeMap::new() };
@@ -113,6 +111,7 @@ impl PerfData {
                 .extend(lacks_files.then(|| inputs[0].fault(FaultKind::Unfinished, 0, cause)));
             inputs.extend(files.into_values());
         }
+        let omissions = omissions(&mut description, &inputs[0]);
         let binaries = Arc::new(Binaries::new(settings.search.clone()));
         let tracing = description
             .features
@@ -130,9 +129,8 @@ impl PerfData {
             catalog: Catalog::new(&description, &tracing, kernel, &binaries),
             defers_stacks: description.attrs.iter().any(|attr| attr.is(DEFER_CALLCHAIN)),
             lacks_files,
-            preloads: AtomicBool::new(inputs[0].size() > LARGE_FILE),
+            omissions,
             tally: Mutex::new(None),
-            read_ahead: ReadAhead::default(),
             inputs,
             description,
             binaries,
@@ -215,6 +213,23 @@ impl PerfData {
     }
 }
 
+/// If the note is lost, anything may be missing.
+fn omissions(description: &mut Description, input: &Input) -> Option<Omissions> {
+    let text = description.features.get(&feature::OMISSIONS);
+    let note = text.and_then(|text| Omissions::from_text(text));
+    if note.is_some()
+        || text.is_none() && !description.header.features.contains(&feature::OMISSIONS)
+    {
+        return note;
+    }
+    let cause = "the note of what this recording lacks cannot be read";
+    let damage = text.map(|_| input.damaged(description.header.data.end, cause));
+    description.faults.extend(damage);
+    let mut unknown = Omissions::default();
+    unknown.add("", Gap::new(GapCause::Damaged, None, None));
+    Some(unknown)
+}
+
 fn thread_files(main: &Path) -> Result<BTreeMap<u32, Input>, OpenError> {
     let folder =
         main.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -291,20 +306,27 @@ fn kernel(
 }
 
 impl Source for PerfData {
+    fn preload(&self) {
+        if self.inputs()[0].size() > LARGE_FILE {
+            self.load_kernel_symbols();
+        }
+    }
+
     fn streams(&self) -> &[Stream] {
         &self.streams
     }
 
     /// What a sample means depends on all records before it, so reading always starts at the first.
     fn cursor(&self, _: usize, from: u64) -> Box<dyn Cursor + '_> {
-        Box::new(RecordCursor::new(self, if from == u64::MAX { 0 } else { from }))
+        let cursor = Box::new(RecordCursor::new(self, if from == u64::MAX { 0 } else { from }));
+        match &self.omissions {
+            Some(omissions) => omissions.cursor("", cursor),
+            None => cursor,
+        }
     }
 
-    fn assist(&self) -> bool {
-        self.preloads.load(Relaxed)
-            && self.preloads.swap(false, Relaxed)
-            && self.load_kernel_symbols().is_some()
-            || self.read_ahead.work(&self.inputs[0])
+    fn omissions(&self) -> Option<&Omissions> {
+        self.omissions.as_ref()
     }
 
     fn tells_of_gaps_late(&self) -> bool {
@@ -329,6 +351,22 @@ impl Source for PerfData {
 
     fn string_at(&self, address: u64) -> Option<&[u8]> {
         self.kernel().printk.string(address)
+    }
+
+    fn time_base(&self) -> TimeBase {
+        let kernel_clock = self.streams()[0].clock.name.clone();
+        let text = |number| self.description.text(number).filter(|text| !text.is_empty());
+        let reference = self.description.feature(feature::CLOCK_DATA).and_then(|mut section| {
+            section.words(1)?;
+            Some(i128::from(section.u64()?) - i128::from(section.u64()?))
+        });
+        TimeBase {
+            to_epoch: if kernel_clock.as_deref() == Some("realtime") { Some(0) } else { reference },
+            kernel_clock,
+            host: text(feature::HOSTNAME),
+            kernel: text(feature::OSRELEASE),
+            ..TimeBase::default()
+        }
     }
 
     fn facts(&self) -> Vec<Fact> {

@@ -9,7 +9,9 @@ use tracemill_tracefmt::{Abi, Format, name_and_id};
 use crate::Bytes;
 use crate::bytes::text;
 
-const MAGIC: &[u8] = b"\x17\x08\x44tracing";
+pub(crate) const MAGIC: &[u8] = b"\x17\x08\x44tracing";
+/// The system of the formats that stand in for lost ones, so that perf reads a recovered file.
+pub(crate) const STAND_INS: &str = "undescribed";
 
 /// A tracepoint's system, and the text of its format.
 pub(crate) type FormatFile = (String, Vec<u8>);
@@ -59,7 +61,7 @@ impl<'a> TracingData<'a> {
     fn read_system(&mut self, system: &str, bytes: &mut Bytes<'a>) -> Option<()> {
         for _ in 0..bytes.u32()? {
             let text = sized(bytes)?;
-            self.formats.extend(name_and_id(text).1.map(|id| {
+            self.formats.extend(name_and_id(text).1.filter(|_| system != STAND_INS).map(|id| {
                 (id.into(), Arc::new((system.chars().take(256).collect(), text.to_vec())))
             }));
         }

@@ -8,14 +8,14 @@ use crate::files::{self, path_of};
 use crate::kernel::{self, Vmlinux};
 use crate::search::Candidates;
 use crate::source::{Placement, Sources};
-use crate::table::{Entry, Name, Table};
+use crate::table::{Entry, Name, Symbols, Table};
 use crate::unwind::CallFrames;
 use crate::{Frame, Kind, Origin, jit};
 
 pub struct Binary {
     origin: Origin,
     shared: Arc<Shared>,
-    table: OnceLock<Result<Table, Unresolved>>,
+    table: OnceLock<Result<Symbols, Unresolved>>,
     sources: OnceLock<Option<Box<Sources>>>,
     call_frames: OnceLock<Option<Box<CallFrames>>>,
     layout: OnceLock<Option<Layout>>,
@@ -104,12 +104,14 @@ impl Binary {
         Candidates::new(&self.shared.search, &self.origin, self.shared.kernel().as_ref())
     }
 
-    fn load_table(&self) -> Result<Table, Unresolved> {
+    fn load_table(&self) -> Result<Symbols, Unresolved> {
         let (shared, origin) = (&*self.shared, &self.origin);
-        let recorded = || self.recorded_table();
-        let table = match origin.kind {
-            Kind::File | Kind::Vdso => recorded().map_or_else(|| self.program_table(), Ok),
-            Kind::Jit => recorded().map_or_else(|| self.jit_table(), Ok),
+        let recorded = || self.recorded_table().map(Symbols::from);
+        let symbols = match origin.kind {
+            Kind::File | Kind::Vdso => {
+                recorded().map_or_else(|| self.program_table().map(Symbols::from), Ok)
+            }
+            Kind::Jit => recorded().map_or_else(|| self.jit_table().map(Symbols::from), Ok),
             Kind::Anonymous => recorded().ok_or(Unresolved::Anonymous),
             Kind::Kernel { .. } => {
                 kernel::kernel_table(shared, origin).or_else(|why| recorded().ok_or(why))
@@ -122,10 +124,13 @@ impl Binary {
                 let mut text = Vec::new();
                 let entry =
                     Entry::new(start, u64::MAX - start, Name::append(&mut text, &origin.path));
-                Ok(Table::new(Arc::new(text), vec![entry], false))
+                Ok(Table::new(Arc::new(text), vec![entry], false).into())
             }
         }?;
-        if table.is_empty() { Err(Unresolved::NoSymbolTable) } else { Ok(table) }
+        match symbols {
+            Symbols::Table(table) if table.is_empty() => Err(Unresolved::NoSymbolTable),
+            symbols => Ok(symbols),
+        }
     }
 
     fn program_table(&self) -> Result<Table, Unresolved> {

@@ -39,7 +39,7 @@ impl BuildId {
     }
 
     /// From a file in which the running kernel shows its own notes, or a module's.
-    pub(crate) fn of_notes(path: &Path) -> Option<Self> {
+    pub fn of_notes(path: &Path) -> Option<Self> {
         elf::build_id_in_notes(&files::read(path)?, Endianness::default(), 4)
     }
 

@@ -4,8 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::table::Name;
-
 /// A trace asks for the same few thousand addresses again and again.
 const RECENT_SLOTS: usize = 1 << 14;
 
@@ -18,7 +16,7 @@ const PAGE: u64 = 4096;
 pub struct Kallsyms {
     text: Arc<Vec<u8>>,
     /// By address; symbols at one address stay in the file's order.
-    entries: Vec<Entry>,
+    entries: Arc<Vec<Entry>>,
     /// The index of the last answer for each hash of an address. Any value is safe, as it is checked.
     recent: Box<[AtomicU32]>,
 }
@@ -66,10 +64,10 @@ impl Kallsyms {
             let settled = entries[..sorted].partition_point(|entry| entry.address <= lowest);
             entries[settled..].sort_by_key(|entry| entry.address);
         }
-        Self::new(Arc::new(text), entries)
+        Self::new(Arc::new(text), Arc::new(entries))
     }
 
-    fn new(text: Arc<Vec<u8>>, entries: Vec<Entry>) -> Self {
+    fn new(text: Arc<Vec<u8>>, entries: Arc<Vec<Entry>>) -> Self {
         Self { text, entries, recent: (0..RECENT_SLOTS).map(|_| AtomicU32::new(0)).collect() }
     }
 
@@ -78,15 +76,12 @@ impl Kallsyms {
     pub(crate) fn shifted(&self, shift: u64) -> Self {
         let mut entries = self.entries.clone();
         if shift != 0 {
+            let entries = Arc::make_mut(&mut entries);
             entries.retain(|entry| entry.module_len == 0);
             entries.iter_mut().for_each(|it| it.address = it.address.wrapping_add(shift));
             entries.sort_by_key(|entry| entry.address);
         }
         Self::new(self.text.clone(), entries)
-    }
-
-    pub(crate) fn text(&self) -> &Arc<Vec<u8>> {
-        &self.text
     }
 
     pub fn len(&self) -> usize {
@@ -168,10 +163,6 @@ impl<'a> Symbol<'a> {
 
     pub(crate) fn is_code(self) -> bool {
         self.entry.is_code()
-    }
-
-    pub(crate) fn name_in_text(self) -> Name {
-        Name { start: self.entry.name_start, len: self.entry.name_len }
     }
 
     /// The text from the name on, and the name's length: enough to copy it in one stride.

@@ -1,14 +1,18 @@
 //! Symbols of the kernel and its modules, from kallsyms or from their ELF files.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use rustc_hash::FxHashMap;
 
 use crate::binaries::Shared;
 use crate::elf::{Elf, symbols};
 use crate::files::{self, path_of};
+use crate::kallsyms_part::Part;
 use crate::search::{matching, open_matching};
-use crate::table::{Entry, Table, open_end};
-use crate::{BuildId, Kallsyms, Kind, Origin, Search, Symbol, Unresolved};
+use crate::table::Symbols;
+use crate::{BuildId, Kallsyms, Kind, Origin, Search, Unresolved};
 
 /// Local labels, and the marks of assemblers and of live patching.
 pub(crate) fn is_marker(name: &[u8]) -> bool {
@@ -21,9 +25,15 @@ pub(crate) struct KernelSymbols {
     is_running: bool,
     /// From the table's addresses to the recording's; `None` if that cannot be told.
     pub shift: Option<u64>,
+    /// For each module, the positions from its first symbol to its last.
+    modules: OnceLock<FxHashMap<Box<[u8]>, Range<usize>>>,
 }
 
 impl KernelSymbols {
+    fn new(kallsyms: Arc<Kallsyms>, is_running: bool, shift: Option<u64>) -> Self {
+        Self { kallsyms, is_running, shift, modules: OnceLock::new() }
+    }
+
     pub fn load(shared: &Shared, kernel: Option<&Origin>) -> Self {
         let search = &shared.search;
         let id = kernel.and_then(|it| it.build_id);
@@ -32,13 +42,14 @@ impl KernelSymbols {
             let address_of = |name: &str| {
                 Some(kallsyms.iter().find(|it| it.name() == name.as_bytes())?.address())
             };
-            Self { shift: shift(kernel, address_of), kallsyms, is_running }
+            let shift = shift(kernel, address_of);
+            Self::new(kallsyms, is_running, shift)
         };
         if let Some(path) = &search.kallsyms {
             return placed(read(path).unwrap_or_default(), false);
         }
         if let Some(kallsyms) = shared.recorded_kallsyms.lock().clone() {
-            return Self { kallsyms, is_running: false, shift: Some(0) };
+            return Self::new(kallsyms, false, Some(0));
         }
         let is_running =
             search.symfs.is_none() && id.is_some() && id == BuildId::of_running_kernel();
@@ -55,47 +66,31 @@ impl KernelSymbols {
         }
     }
 
-    /// The symbols of one module, or of the kernel proper. Of aliases the last wins, as in perf.
-    fn table(&self, module: Option<&[u8]>, shift: u64) -> Table {
-        let counts = |it: &Symbol| {
-            matches!(it.kind().to_ascii_uppercase(), b'T' | b'W' | b'D' | b'B')
-                && !is_marker(it.name())
-        };
-        let mut entries =
-            Vec::with_capacity(if module.is_none() { self.kallsyms.len() } else { 0 });
-        let mut symbols = self.kallsyms.iter().filter(counts).peekable();
-        while let Some(symbol) = symbols.next() {
-            if symbol.module() != module {
-                continue;
+    fn positions(&self, module: &[u8]) -> Range<usize> {
+        let modules = self.modules.get_or_init(|| {
+            let mut modules = FxHashMap::default();
+            for (at, name) in
+                (0..).zip(self.kallsyms.iter()).filter_map(|(at, it)| Some((at, it.module()?)))
+            {
+                modules.entry(name).or_insert(at..at).end = at + 1;
             }
-            let start = symbol.address();
-            let end = match symbols.peek() {
-                Some(next) if next.module() == module => next.address(),
-                Some(next) => next.address().min(open_end(start)),
-                None => open_end(start),
-            };
-            if end > start {
-                entries.push(Entry::new(
-                    start.wrapping_add(shift),
-                    end - start,
-                    symbol.name_in_text(),
-                ));
-            }
-        }
-        Table::new(self.kallsyms.text().clone(), entries, false)
+            modules.into_iter().map(|(name, range)| (name.into(), range)).collect()
+        });
+        modules.get(module).cloned().unwrap_or_default()
     }
 
-    fn module_table(&self, origin: &Origin, start: u64) -> Option<Table> {
+    fn module_part(&self, origin: &Origin, start: u64) -> Option<Part> {
         let name = module_name(&origin.path);
         if self.is_running && origin.build_id.is_some() {
             let notes =
                 Path::new("/sys/module").join(path_of(&name)).join("notes/.note.gnu.build-id");
             BuildId::of_notes(&notes).filter(|id| Some(*id) == origin.build_id)?;
         }
-        let first = self.kallsyms.iter().find(|it| it.is_code() && it.module() == Some(&name))?;
+        let mut symbols = self.positions(&name).filter_map(|at| self.kallsyms.get(at));
+        let first = symbols.find(|it| it.is_code() && it.module() == Some(&name))?;
         // In another boot each module lay elsewhere, with its code at the start of a page.
         let shift = if self.shift? == 0 { 0 } else { start.wrapping_sub(first.address() & !0xfff) };
-        Some(self.table(Some(&name), shift))
+        Some(Part { kallsyms: self.kallsyms.clone(), module: Some(name), shift })
     }
 }
 
@@ -166,10 +161,10 @@ fn vmlinux_paths(search: &Search, origin: &Origin, id: BuildId) -> Vec<PathBuf> 
     paths
 }
 
-pub(crate) fn kernel_table(shared: &Shared, origin: &Origin) -> Result<Table, Unresolved> {
+pub(crate) fn kernel_table(shared: &Shared, origin: &Origin) -> Result<Symbols, Unresolved> {
     let search = &shared.search;
     match Vmlinux::find(search, origin) {
-        Ok(vmlinux) => return Ok(symbols::of_kernel(&vmlinux.file, vmlinux.shift)),
+        Ok(vmlinux) => return Ok(symbols::of_kernel(&vmlinux.file, vmlinux.shift).into()),
         Err(why) if search.vmlinux.is_some() && search.kallsyms.is_none() => return Err(why),
         Err(_) => {}
     }
@@ -177,17 +172,18 @@ pub(crate) fn kernel_table(shared: &Shared, origin: &Origin) -> Result<Table, Un
     if symbols.kallsyms.is_empty() {
         return Err(Unresolved::NoKallsyms);
     }
-    Ok(symbols.table(None, symbols.shift.ok_or(Unresolved::NoReference)?))
+    let shift = symbols.shift.ok_or(Unresolved::NoReference)?;
+    Ok(Symbols::Kallsyms(Part { kallsyms: symbols.kallsyms, module: None, shift }))
 }
 
 pub(crate) fn module_table(
     shared: &Shared,
     origin: &Origin,
     start: u64,
-) -> Result<Table, Unresolved> {
+) -> Result<Symbols, Unresolved> {
     let symbols = KernelSymbols::load(shared, shared.kernel().as_ref());
-    if let Some(table) = symbols.module_table(origin, start) {
-        return Ok(table);
+    if let Some(part) = symbols.module_part(origin, start) {
+        return Ok(Symbols::Kallsyms(part));
     }
     let open = |path: &Path| {
         let unpacked = || Elf::from_bytes(files::unpack(&files::read(path)?)?);
@@ -198,7 +194,7 @@ pub(crate) fn module_table(
     copies.extend(search.debug_files(origin.build_id));
     let copy = copies.iter().find_map(|path| open(path).ok().filter(Elf::has_symtab));
     match copy.map_or_else(|| open(&search.rooted(path_of(&origin.path))), Ok) {
-        Ok(file) => Ok(symbols::of_module(&file, start)),
+        Ok(file) => Ok(symbols::of_module(&file, start).into()),
         Err(Unresolved::NoFile) if symbols.kallsyms.is_empty() => Err(Unresolved::NoKallsyms),
         Err(why) => Err(why),
     }

@@ -12,6 +12,7 @@ mod elf;
 mod files;
 mod jit;
 mod kallsyms;
+mod kallsyms_part;
 mod kernel;
 mod origin;
 mod search;

@@ -1,10 +1,11 @@
-//! Symbols in order, for look-up by place. All sources of names end up as one of these.
+//! Symbols in order, for look-up by place.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use crate::Resolved;
 use crate::demangle::demangle;
+use crate::kallsyms_part::Part;
 
 const MOST_RECENT_SLOTS: usize = 1 << 15;
 const NO_OUTER: u32 = u32::MAX;
@@ -64,6 +65,29 @@ pub(crate) fn open_end(start: u64) -> u64 {
 
 /// `None` for a name that is not mangled.
 type Demangled = OnceLock<Option<Box<[u8]>>>;
+
+/// All that names the places of one binary.
+pub(crate) enum Symbols {
+    Table(Table),
+    /// To make a table of so many would take a tenth of a short run.
+    Kallsyms(Part),
+}
+
+impl From<Table> for Symbols {
+    fn from(table: Table) -> Self {
+        Self::Table(table)
+    }
+}
+
+impl Symbols {
+    #[inline]
+    pub fn find(&self, place: u64) -> Option<Resolved<'_>> {
+        match self {
+            Self::Table(table) => table.find(place),
+            Self::Kallsyms(part) => part.find(place),
+        }
+    }
+}
 
 pub(crate) struct Table {
     text: Arc<Vec<u8>>,

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use tracemill_model::{
-    Context, EventType, Extent, Field, FieldKind, IntType, Message, Role, Scratch, Text,
+    Context, EventType, Extent, Field, FieldKind, IntType, Message, Naming, Role, Scratch,
+    Shortfall, Text,
 };
 
 use crate::builtin::{self, FieldList};
@@ -40,7 +41,7 @@ pub fn undescribed_event_type(kernel: &Kernel) -> EventType {
     let id =
         Field { name: "id".to_owned(), kind: FieldKind::Int(kernel.abi.field(0, IntType::U16)) };
     let fields = vec![id, bytes_field(kernel)];
-    let message = Box::new(FieldList(fields.clone()));
+    let message = undescribed_message(fields.clone());
     EventType {
         fields,
         common_fields: Vec::new(),
@@ -53,6 +54,23 @@ pub fn undescribed_event_type(kernel: &Kernel) -> EventType {
 /// A message of `name=value` for each field.
 pub fn field_list(fields: Vec<Field>) -> Box<dyn Message> {
     Box::new(FieldList(fields))
+}
+
+/// The same, for events whose format is missing.
+pub fn undescribed_message(fields: Vec<Field>) -> Box<dyn Message> {
+    struct Undescribed(FieldList);
+
+    impl Message for Undescribed {
+        fn write(&self, payload: &[u8], scratch: &mut Scratch, out: &mut Text) {
+            self.0.write(payload, scratch, out);
+        }
+
+        fn shortfall(&self) -> Option<Shortfall> {
+            Some(Shortfall::NoFormat)
+        }
+    }
+
+    Box::new(Undescribed(FieldList(fields)))
 }
 
 fn bytes_field(kernel: &Kernel) -> Field {
@@ -112,6 +130,26 @@ impl Message for Deferred {
     fn write(&self, payload: &[u8], scratch: &mut Scratch, out: &mut Text) {
         let compiled = self.message.get_or_init(|| message(&self.format, &self.kernel, &AsKernel));
         compiled.write(payload, scratch, out);
+    }
+
+    fn naming(&self, field: &str) -> Option<Naming> {
+        let (program, inputs) = Program::naming(field, &self.format, &self.kernel)?;
+        let compiled = Compiled { program, kernel: self.kernel.clone(), spelling: &AsKernel };
+        Some(Naming { inputs, message: Box::new(compiled) })
+    }
+
+    fn shortfall(&self) -> Option<Shortfall> {
+        let needs_btf = |cause: &&Cause| matches!(cause, Cause::Constant(_) | Cause::Type(_));
+        match understanding(&self.format, &self.kernel) {
+            Understanding::Full => None,
+            Understanding::Partial(causes) => Some(match causes.iter().find(needs_btf) {
+                Some(cause) => Shortfall::NoBtf(cause.to_string()),
+                None => Shortfall::Other(causes.first()?.to_string()),
+            }),
+            Understanding::FieldsOnly(why) | Understanding::BytesOnly(why) => {
+                Some(Shortfall::Other(why))
+            }
+        }
     }
 }
 

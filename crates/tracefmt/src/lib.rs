@@ -29,6 +29,7 @@ pub use cause::Cause;
 pub use context::ContextColumn;
 pub use event_type::{
     Understanding, event_type, field_list, message, understanding, undescribed_event_type,
+    undescribed_message,
 };
 pub use format::{FieldDecl, Format, MAX_FORMAT_SIZE, Storage, name_and_id};
 pub use kernel::{Abi, Kernel, Lazy, Release, lazy};

@@ -45,10 +45,25 @@ impl Program {
         }
         let mut compiler = Compiler::new(kernel, format);
         let template = compiler.template(split, parsed.arguments.iter().map(Result::as_ref));
-        let mut literals = compiler.literals;
+        Ok(Self::of(template, compiler.literals))
+    }
+
+    /// Compiles the part of the print format that names a field's values. Also gives its inputs.
+    pub(crate) fn naming(
+        field: &str,
+        format: &Format,
+        kernel: &Kernel,
+    ) -> Option<(Self, Vec<String>)> {
+        let parsed = format.parse_print_format().ok()?;
+        let mut compiler = Compiler::new(kernel, format);
+        let (template, inputs) = compiler.naming(field, &parsed)?;
+        Some((Self::of(template, compiler.literals), inputs))
+    }
+
+    fn of(template: Template, mut literals: Vec<u8>) -> Self {
         // Room for short strings to be read in one stride.
         literals.extend([0; 32]);
-        Ok(Self { template, literals })
+        Self { template, literals }
     }
 
     /// Text is remembered in `scratch`, so one program must keep to one kernel and spelling.

@@ -20,18 +20,34 @@
 //! # Ok::<(), tracemill::Error>(())
 //! ```
 //!
+//! [`Trace::spans`] pairs begins with ends, and [`Trace::check`] says whether the record is whole.
+//!
+//! The default feature `cli` builds the command. A library's user leaves it out with
+//! `default-features = false`.
+//!
 //! This crate and the `tracemill` command are the stable interface. The `tracemill-*` crates are
 //! their parts, and change freely.
 
 #![warn(missing_docs, missing_debug_implementations)]
 
+mod error;
 mod frame;
 mod item;
-mod open;
+mod options;
 mod query;
+mod span;
+mod time;
 mod trace;
+mod value;
+mod verdict;
 
+pub use error::{Error, Fault};
 pub use frame::Frame;
-pub use item::{Event, Gap, Item, Time, Value};
+pub use item::{Event, Gap, Item};
+pub use options::OpenOptions;
 pub use query::Query;
-pub use trace::{Error, Fault, Trace};
+pub use span::{Pairing, Span};
+pub use time::Time;
+pub use trace::Trace;
+pub use value::Value;
+pub use verdict::Verdict;

@@ -43,9 +43,12 @@ impl Clock {
 
     /// The time of the last whole cycle up to `time`.
     pub fn round_down(self, time: u64) -> u64 {
+        self.cycles_at(time).map_or(time, |cycles| self.time(cycles))
+    }
+
+    pub fn cycles_at(self, time: u64) -> Option<u64> {
         let elapsed = u128::from(time.saturating_sub(self.zero));
-        let cycles = elapsed * u128::from(self.frequency) / u128::from(BILLION);
-        u64::try_from(cycles).map_or(time, |cycles| self.time(cycles))
+        (elapsed * u128::from(self.frequency) / u128::from(BILLION)).try_into().ok()
     }
 }
 

@@ -1,7 +1,9 @@
-//! `babeltrace2 convert` on CTF traces, as Babeltrace 2.1 prints it.
+//! `babeltrace2 convert` on CTF traces, as Babeltrace 2.1 prints it, and the messages of its
+//! Python bindings.
 
 mod bound;
 mod clock;
+mod collection;
 mod convert;
 mod escape;
 mod flags;
@@ -9,6 +11,7 @@ mod float;
 mod head;
 mod integer;
 mod line;
+mod messages;
 mod metadata;
 mod output_file;
 mod program;
@@ -19,5 +22,7 @@ mod trim;
 mod wall_clock;
 mod warnings;
 
+pub use collection::{Collection, Trimming};
 pub use convert::{ConvertError, StandardError, convert};
 pub use flags::Flags;
+pub use messages::{Discarded, Message, Snapshot};

@@ -39,7 +39,7 @@ impl Window {
         Some(Gap::new(gap.cause, Some(begin), Some(end)))
     }
 
-    fn narrow(&mut self, from: u64, to: u64) {
+    pub fn narrow(&mut self, from: u64, to: u64) {
         (self.from, self.to) = (self.from.max(from), self.to.min(to));
     }
 }
@@ -50,12 +50,7 @@ pub(super) fn windows(
     flags: &Flags,
     zone: &TimeZone,
 ) -> Result<Vec<Window>, String> {
-    let whole = |stream| {
-        let (trace, index) = traces.of_stream(stream);
-        let class = trace.source.identity(index).class.and_then(|class| class.clock.as_deref());
-        Window { from: 0, to: u64::MAX, clock: class.map(|class| Clock::new(class, traces.shift)) }
-    };
-    let mut windows: Vec<_> = (0..traces.timeline.streams().len()).map(whole).collect();
+    let mut windows = whole(traces);
     if !flags.stream_intersection && flags.bounds() == [None, None] {
         return Ok(windows);
     }
@@ -79,14 +74,24 @@ pub(super) fn windows(
     Ok(windows)
 }
 
+/// One for each stream of the timeline, that keeps all of it.
+pub(super) fn whole(traces: &Traces) -> Vec<Window> {
+    let whole = |stream| {
+        let (trace, index) = traces.of_stream(stream);
+        let class = trace.source.identity(index).class.and_then(|class| class.clock.as_deref());
+        Window { from: 0, to: u64::MAX, clock: class.map(|class| Clock::new(class, traces.shift)) }
+    };
+    (0..traces.timeline.streams().len()).map(whole).collect()
+}
+
 /// Where packets have no times, those of the events stand in.
-fn span(traces: &Traces, stream: usize) -> Option<RangeInclusive<u64>> {
+pub(super) fn span(traces: &Traces, stream: usize) -> Option<RangeInclusive<u64>> {
     let ((trace, index), timeline) = (traces.of_stream(stream), &traces.timeline);
     let of_events = || Some(timeline.first_time(stream)?..=timeline.last_time(stream)?);
     trace.source.span(index).or_else(of_events)
 }
 
-fn intersect(traces: &Traces, windows: &mut [Window]) -> Result<(), String> {
+pub(super) fn intersect(traces: &Traces, windows: &mut [Window]) -> Result<(), String> {
     for trace in &traces.list {
         let streams = trace.streams();
         let (from, to) = (streams.clone().filter_map(|stream| span(traces, stream)))

@@ -24,7 +24,7 @@ pub(super) fn write(trace: &PerfData, path: &Path, out: &mut Text) {
     let header = &description.header;
     let data = match header.data.start {
         _ if header.is_pipe => 0..0,
-        start if header.is_unfinished => start..start,
+        start if header.is_unfinished && header.features.is_empty() => start..start,
         _ => header.data.clone(),
     };
     let file = trace.inputs().first().map(|input| input.name()).filter(|_| path.is_dir());

@@ -1,4 +1,4 @@
-//! The commands of perf 7.3 that read a recording.
+//! The commands of perf 7.3 that make or read a recording.
 
 mod attr_text;
 mod build_ids;
@@ -7,6 +7,7 @@ mod header;
 mod inject;
 mod input;
 mod names;
+mod record;
 mod report;
 mod script;
 
@@ -21,6 +22,8 @@ use crate::lacking::first_lacking;
 
 #[derive(Subcommand, Debug)]
 pub enum Command {
+    /// Record samples, to a file that no crash can spoil
+    Record(Box<record::Flags>),
     /// Print each sample of a recording
     Script(Box<script::Flags>),
     /// List the events of a recording
@@ -43,6 +46,9 @@ pub enum Error {
     Open(#[from] OpenError),
     #[error(transparent)]
     Write(#[from] io::Error),
+    /// The recording is whole, and this is the exit status of what was recorded.
+    #[error("the command ended with status {0}")]
+    CommandFailed(u8),
 }
 
 impl From<String> for Error {
@@ -64,14 +70,15 @@ pub fn run(
         );
     }
     match command {
+        Command::Record(flags) => record::run(flags, matches, console, out),
         Command::Script(flags) => script::run(flags, console, out),
         Command::Evlist(flags) => evlist::run(flags, console, out),
         Command::Report(flags) => report::run(flags, console, out),
         Command::BuildidList(flags) => build_ids::run(flags, console, out),
         Command::Inject(flags) => inject::run(flags, console, out),
         Command::Lacking(words) => Err(Error::Usage(format!(
-            "of perf's commands, tracemill has only `script`, `evlist`, `report`, `buildid-list` and \
-            `inject`; use the real perf for `{}`",
+            "of perf's commands, tracemill has only `record`, `script`, `evlist`, `report`, \
+            `buildid-list` and `inject`; use the real perf for `{}`",
             words.first().map_or("", String::as_str)
         ))),
     }

@@ -223,7 +223,7 @@ fn task_filter(flags: &ReportFlags, trace: &TraceDat) -> Option<Result<Filter, S
         let before = pids.len();
         pids.extend(
             trace
-                .saved_task_names()
+                .cmdlines()
                 .iter()
                 .filter(|(_, name)| **name == *comm.as_bytes())
                 .map(|(pid, _)| pid),

@@ -110,12 +110,9 @@ impl<'a> Sequence<'a> {
                 }
             })
             .collect();
-        let names = timeline.sources().iter().map(|source| {
-            let saved = source
-                .saved_task_names()
-                .iter()
-                .rev()
-                .map(|(pid, name)| (*pid, TaskName::new(name)));
+        let names = report.files.iter().map(|file| {
+            let saved =
+                file.trace.cmdlines().iter().rev().map(|(pid, name)| (*pid, TaskName::new(name)));
             saved.chain([(0, TaskName::new(b"<idle>"))]).collect()
         });
         let hidden_contexts =

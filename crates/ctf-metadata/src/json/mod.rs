@@ -64,7 +64,9 @@ pub fn parse(text: &[u8], faults: &mut Faults) -> Option<Trace> {
         let value = syntax::parse(piece, at, end == text.len());
         let kind =
             value.as_ref().ok().and_then(|value| value.get("type")?.as_str()).map(String::from);
-        let Err(fault) = value.and_then(|value| fragments.add(&value, at).at(at)) else { continue };
+        let added = value.and_then(|value| fragments.add(&value, at).at(at));
+        faults.declarations.insert(at, added.is_ok());
+        let Err(fault) = added else { continue };
         // The packet header may be in it, and nothing can be decoded without that.
         let may_be_trace_class = match kind.as_deref() {
             Some(kind) => kind == "trace-class",

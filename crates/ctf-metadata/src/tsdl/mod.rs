@@ -38,7 +38,9 @@ pub fn parse(text: &[u8], faults: &mut Faults) -> Option<Trace> {
     let mut blocks = Blocks::default();
     while parser.lexer.token != Token::End {
         let start = parser.lexer;
-        let Err(fault) = blocks.declaration(&mut parser) else { continue };
+        let declared = blocks.declaration(&mut parser);
+        faults.declarations.insert(start.at, declared.is_ok());
+        let Err(fault) = declared else { continue };
         let is_near_end = parser.lexer.is_near_end();
         parser.lexer = start;
         let is_whole = skip_declaration(&mut parser.lexer);

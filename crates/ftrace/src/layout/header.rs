@@ -23,7 +23,7 @@ pub struct Header {
 
 impl Header {
     /// Also returns where the part that differs between versions begins.
-    pub(super) fn read(input: &Input) -> Result<(Self, u64), OpenError> {
+    pub(crate) fn read(input: &Input) -> Result<(Self, u64), OpenError> {
         const NEWER: &str =
             "Try a later tracemill, or `trace-cmd convert --file-version 7 --compression zstd`";
         let mut reader = Reader::new(input, ByteOrder::Little, 0, "its header");
@@ -80,9 +80,13 @@ impl Header {
     }
 }
 
+pub(crate) fn is_page_size(size: u32) -> bool {
+    size.is_power_of_two() && PAGE_SIZES.contains(&size)
+}
+
 pub(super) fn read_page_size(reader: &mut Reader<'_>) -> Result<u32, Fault> {
     let size = reader.u32()?;
-    if size.is_power_of_two() && PAGE_SIZES.contains(&size) {
+    if is_page_size(size) {
         return Ok(size);
     }
     let (least, most) = PAGE_SIZES.into_inner();

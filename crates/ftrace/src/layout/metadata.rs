@@ -22,10 +22,12 @@ pub(crate) struct FormatFile {
 
 impl Layout {
     pub(super) fn read_page_description(&mut self, reader: &mut Reader<'_>) -> Result<(), Fault> {
-        let page = Format::parse("", labelled_text(reader, "header_page")?);
+        self.page_descriptions[0] = labelled_text(reader, "header_page")?.to_vec();
+        let page = Format::parse("", &self.page_descriptions[0]);
         let word = page.field("commit").and_then(|commit| u8::try_from(commit.size).ok());
         self.kernel_word = word.filter(|word| matches!(word, 4 | 8));
-        labelled_text(reader, "header_event").map(drop)
+        self.page_descriptions[1] = labelled_text(reader, "header_event")?.to_vec();
+        Ok(())
     }
 
     pub(super) fn read_ftrace_formats(&mut self, reader: &mut Reader<'_>) -> Result<(), Fault> {

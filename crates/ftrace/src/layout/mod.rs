@@ -14,9 +14,11 @@ mod v7;
 
 use std::ops::Range;
 
+pub(crate) use header::is_page_size;
 pub use header::{Header, MAGIC};
 pub(crate) use metadata::FormatFile;
 pub use options::Notes;
+pub(crate) use options::selected_clock;
 pub(crate) use section::Section;
 pub(crate) use stats::BufferStats;
 use tracemill_input::Input;
@@ -26,17 +28,20 @@ use crate::OpenError;
 use crate::compression::Compression;
 use crate::page::PageFormat;
 use crate::time::Corrections;
+use crate::write::BufferInfo;
 
 /// Linux supports 8,192.
 pub(crate) const MAX_CPUS: u32 = 1 << 16;
-const MAX_BUFFERS: usize = 4096;
+pub(crate) const MAX_BUFFERS: usize = 4096;
 /// Of all instances together.
-const MAX_STREAMS: usize = 1 << 18;
+pub(crate) const MAX_STREAMS: usize = 1 << 18;
 
 pub(crate) struct Layout {
     pub header: Header,
     /// The size of the kernel's `long`, which need not be that of the recorder's.
     pub kernel_word: Option<u8>,
+    /// The kernel's `header_page` and `header_event`.
+    pub page_descriptions: [Vec<u8>; 2],
     pub formats: Vec<FormatFile>,
     pub kallsyms: Option<Section>,
     pub printk: Option<Section>,
@@ -46,6 +51,8 @@ pub(crate) struct Layout {
     pub corrections: Corrections,
     pub buffers: Vec<Buffer>,
     pub faults: Vec<Fault>,
+    /// How many of the first faults are known to have cost nothing.
+    pub harmless_faults: usize,
 }
 
 /// The data of one instance.
@@ -82,6 +89,7 @@ impl Layout {
         let mut layout = Self {
             header,
             kernel_word: None,
+            page_descriptions: Default::default(),
             formats: Vec::new(),
             kallsyms: None,
             printk: None,
@@ -91,6 +99,7 @@ impl Layout {
             corrections: Corrections::default(),
             buffers: Vec::new(),
             faults: Vec::new(),
+            harmless_faults: 0,
         };
         match header.version {
             6 => v6::read(&mut layout, input, end),
@@ -110,7 +119,7 @@ impl Layout {
         result.map_err(|fault| self.faults.push(fault)).ok()
     }
 
-    fn add_buffer(&mut self, input: &Input, offset: u64, buffer: Buffer) -> Result<(), Fault> {
+    fn add_buffer(&mut self, input: &Input, offset: u64, mut buffer: Buffer) -> Result<(), Fault> {
         let streams =
             self.buffers.iter().chain([&buffer]).map(|buffer| buffer.cpus.len()).sum::<usize>();
         if streams > MAX_STREAMS || self.buffers.len() >= MAX_BUFFERS {
@@ -118,6 +127,7 @@ impl Layout {
                 format!("there are more than {MAX_BUFFERS} instances or {MAX_STREAMS} CPU buffers");
             return Err(input.damaged(offset, cause));
         }
+        buffer.is_clock_lost |= buffer.clock.as_deref() == Some(BufferInfo::LOST_CLOCK);
         self.buffers.push(buffer);
         Ok(())
     }

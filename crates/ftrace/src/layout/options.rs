@@ -3,8 +3,10 @@
 use tracemill_input::{Input, Reader};
 use tracemill_model::{Fault, until_nul};
 
+use super::section::MAX_SECTION_SIZE;
 use super::{Layout, MAX_CPUS};
 use crate::time::HostShift;
+use crate::write::FileOption;
 
 pub(super) const DONE: u64 = 0;
 const DATE: u64 = 1;
@@ -15,6 +17,7 @@ const UNAME: u64 = 5;
 const OFFSET: u64 = 7;
 const CPUCOUNT: u64 = 8;
 const VERSION: u64 = 9;
+const TRACEID: u64 = 11;
 const TIME_SHIFT: u64 = 12;
 const TSC2NSEC: u64 = 14;
 
@@ -30,6 +33,10 @@ pub struct Notes {
     /// The file has the `TRACECLOCK` option.
     pub names_its_clock: bool,
     pub(crate) clock: Option<String>,
+    /// All that make sense, known or not, as they are in the file.
+    pub options: Vec<FileOption>,
+    /// The memory that `options` would take with no limit.
+    options_size: u64,
 }
 
 impl Notes {
@@ -46,6 +53,19 @@ impl Layout {
         if self.parse_option(id, data, &mut reader).is_err() {
             self.faults
                 .push(input.damaged(offset, format!("the contents of option {id} make no sense")));
+            return;
+        }
+        let before = self.notes.options_size;
+        self.notes.options_size += (size_of::<FileOption>() + data.len()) as u64;
+        match u16::try_from(id) {
+            Ok(id) if self.notes.options_size <= MAX_SECTION_SIZE => {
+                self.notes.options.push(FileOption { id, data: data.to_vec() });
+            }
+            _ if before > MAX_SECTION_SIZE => {}
+            _ => {
+                let cause = format!("the options are over the limit of {MAX_SECTION_SIZE} bytes");
+                self.faults.push(input.damaged(offset, cause));
+            }
         }
     }
 
@@ -55,9 +75,15 @@ impl Layout {
         let number = || parse_integer(&text()).ok_or_else(|| input.damaged(0, ""));
         let time = &mut self.corrections;
         match id {
-            DATE => time.date = time.date.wrapping_add(number()?.wrapping_mul(1000)),
+            DATE => {
+                time.date = Some(time.date.unwrap_or(0).wrapping_add(number()?.wrapping_mul(1000)))
+            }
             OFFSET => time.offset = time.offset.wrapping_add(number()?),
-            TIME_SHIFT => time.host_shifts = HostShift::parse_all(reader)?,
+            TRACEID => time.trace_id = reader.number(8).ok(),
+            TIME_SHIFT => {
+                time.host_trace_id = Some(reader.number(8)?);
+                time.host_shifts = HostShift::parse_all(reader)?;
+            }
             TSC2NSEC => {
                 let (multiplier, shift) = (reader.u32()?, reader.u32()?);
                 time.tsc_to_nanoseconds = (multiplier != 0).then_some((multiplier, shift));
@@ -80,7 +106,7 @@ impl Layout {
 }
 
 /// The name in brackets in the text of `trace_clock`, or the only name there is.
-pub(super) fn selected_clock(text: &[u8]) -> Option<String> {
+pub(crate) fn selected_clock(text: &[u8]) -> Option<String> {
     let text = str::from_utf8(until_nul(text)).ok()?.trim();
     let name =
         text.split_once('[').map_or(Some(text), |(_, rest)| Some(rest.split_once(']')?.0))?;

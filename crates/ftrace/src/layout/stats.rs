@@ -18,14 +18,16 @@ pub(crate) struct CpuStats {
     pub read: u64,
     /// How many were still in it when the counters were saved.
     pub left: u64,
+    /// How many were overwritten. The next page has a mark, and the count if there was room.
+    pub overrun: u64,
     /// Events that found the buffer full. Unlike overwritten ones, they leave no mark on a page.
     pub unmarked_losses: u64,
 }
 
 impl BufferStats {
-    pub fn unmarked_losses(&self, cpu: u32) -> u64 {
+    pub fn of(&self, cpu: u32) -> Option<CpuStats> {
         let index = self.cpus.binary_search_by_key(&cpu, |stats| stats.cpu);
-        index.map_or(0, |index| self.cpus[index].unmarked_losses)
+        index.ok().map(|index| self.cpus[index])
     }
 }
 
@@ -51,6 +53,7 @@ impl Notes {
                 }
                 ("read events", Some(cpu)) => cpu.read = number,
                 ("entries", Some(cpu)) => cpu.left = number,
+                ("overrun", Some(cpu)) => cpu.overrun = number,
                 ("dropped events" | "commit overrun", Some(cpu)) => {
                     cpu.unmarked_losses = cpu.unmarked_losses.saturating_add(number);
                 }

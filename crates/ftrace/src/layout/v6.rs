@@ -5,7 +5,8 @@ use tracemill_model::Fault;
 
 use super::options::{BUFFER, DONE, selected_clock};
 use super::section::MAX_SECTION_SIZE;
-use super::{Buffer, CpuRegion, Layout, MAX_BUFFERS, MAX_CPUS, Section};
+use super::{Buffer, CpuRegion, Layout, MAX_BUFFERS, MAX_CPUS, Section, salvage};
+use crate::write::FileOption;
 
 const OPTIONS: &[u8] = b"options  \0";
 const FLYRECORD: &[u8] = b"flyrecord\0";
@@ -40,8 +41,18 @@ pub(super) fn read(layout: &mut Layout, input: &Input, start: u64) {
             continue;
         }
         reader.position = offset;
-        let instance = read_buffer(layout, &mut reader, name, cpu_count, &mut Vec::new());
-        layout.note(instance);
+        let instance = read_buffer(layout, &mut reader, name.clone(), cpu_count, &mut Vec::new());
+        note_lost(layout, input, &name, instance);
+    }
+}
+
+/// Keeps an instance whose table cannot be read, as one that is lost.
+fn note_lost(layout: &mut Layout, input: &Input, name: &str, read: Result<(), Fault>) {
+    if layout.note(read).is_none()
+        && let Some(stats) = layout.notes.buffer_stats().iter().find(|stats| stats.name == name)
+    {
+        let added = layout.add_buffer(input, input.size(), salvage::lost_buffer(layout, stats));
+        layout.note(added);
     }
 }
 
@@ -91,7 +102,15 @@ fn read_buffer(
     if reader.peek(OPTIONS.len())? == OPTIONS {
         reader.skip(LABEL_SIZE)?;
         let options = read_options(layout, reader, instances);
-        layout.note(options);
+        // A recorder sends this much to a listener.
+        if layout.note(options).is_some()
+            && reader.position == input.size()
+            && name.is_empty()
+            && instances.is_empty()
+        {
+            layout.notes.cpu_count = Some(cpu_count).filter(|count| *count <= MAX_CPUS);
+            return Ok(());
+        }
     }
     reader.subject = "the table of CPUs";
     let (offset, page_size) = (reader.position, layout.header.page_size);
@@ -145,6 +164,10 @@ fn read_options(
             Some((offset, name)) if id == BUFFER => {
                 let name = String::from_utf8_lossy(tracemill_model::until_nul(name));
                 instances.push((order.read(offset), name.into_owned()));
+            }
+            _ if id == u64::from(FileOption::BTF) => {
+                let (offset, subject) = (offset + 6, "the kernel's types");
+                layout.btf = Some(Section { offset, size, order, compression: None, subject });
             }
             _ => layout.apply_option(input, offset, id, data),
         }

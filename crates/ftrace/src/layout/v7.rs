@@ -58,12 +58,18 @@ pub(super) fn read(layout: &mut Layout, input: &Input, start: u64) {
         done: BTreeSet::new(),
     };
     search.walk(start + 8);
+    let of_walk = search.layout.faults.len();
     search.follow_options(first_options);
     for offset in search.walked(OPTIONS) {
         search.follow_options(offset);
     }
     search.read_metadata();
+    let described = search.layout.buffers.len();
     search.salvage_buffers();
+    // If the options lead to everything, a cut has taken only the sections' descriptions.
+    if layout.faults.len() == of_walk && described > 0 && described == layout.buffers.len() {
+        layout.harmless_faults = of_walk;
+    }
 }
 
 impl Search<'_> {

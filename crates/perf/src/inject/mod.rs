@@ -5,7 +5,7 @@
 
 mod hits;
 mod identify;
-mod outline;
+pub(crate) mod outline;
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -96,24 +96,9 @@ impl Copier<'_, '_> {
     fn copy(&mut self, input: &Input, run: &Run<'_>) -> io::Result<()> {
         for (_, record) in run.records() {
             match record.kind {
-                // The writer has described the recording.
-                record::HEADER_ATTR..=record::HEADER_BUILD_ID | record::HEADER_FEATURE => {}
                 record::FINISHED_ROUND if !self.keeps_rounds => {}
                 record::MMAP | record::MMAP2 => self.copy_mapping(&record)?,
-                record::AUXTRACE => {
-                    self.writer.begin_hardware_trace(&record)?;
-                    self.copy_bytes(input, run.trailer.clone())?;
-                }
-                kind if simpleperf::RECORDS.contains(&kind) => {
-                    self.copy_bytes(input, run.offset..run.trailer.end)?;
-                }
-                // Old recorders did not pad their own records, which perf now refuses.
-                kind if record.bytes.len() % 8 != 0 && record::is_known(kind) => {
-                    let body = Encoder::new(record.order).raw(record.body().rest).aligned();
-                    let padded = body.into_record(kind, record.misc);
-                    self.writer.write_all(padded.as_deref().unwrap_or(record.bytes))?;
-                }
-                _ => self.writer.write_all(record.bytes)?,
+                _ => copy_record(input, run, &record, &mut self.writer)?,
             }
         }
         Ok(())
@@ -133,20 +118,48 @@ impl Copier<'_, '_> {
         }
         self.writer.write_all(rewritten.as_deref().unwrap_or(record.bytes))
     }
+}
 
-    fn copy_bytes(&mut self, input: &Input, mut range: Range<u64>) -> io::Result<()> {
-        let mut buffer = Vec::new();
-        while !range.is_empty() {
-            buffer.resize(as_index(COPY_SIZE.min(range.end - range.start)), 0);
-            if input.read_at(range.start, &mut buffer) != Ok(buffer.len()) {
-                let cause = format!("{} cannot be read at offset {}", input.name(), range.start);
-                return Err(io::Error::other(cause));
-            }
-            self.writer.write_all(&buffer)?;
-            range.start += buffer.len() as u64;
+/// With the data that follows it in its run.
+pub(crate) fn copy_record(
+    input: &Input,
+    run: &Run<'_>,
+    record: &Record<'_>,
+    writer: &mut Writer<'_>,
+) -> io::Result<()> {
+    match record.kind {
+        // The writer has described the recording.
+        record::HEADER_ATTR..=record::HEADER_BUILD_ID | record::HEADER_FEATURE => Ok(()),
+        // The feed tells of the cut.
+        _ if run.trailer.end > input.size() => Ok(()),
+        record::AUXTRACE => {
+            writer.begin_hardware_trace(record)?;
+            copy_bytes(input, run.trailer.clone(), writer)
         }
-        Ok(())
+        kind if simpleperf::RECORDS.contains(&kind) => {
+            copy_bytes(input, run.offset..run.trailer.end, writer)
+        }
+        // Old recorders did not pad their own records, which perf now refuses.
+        kind if !record.bytes.len().is_multiple_of(8) && record::is_known(kind) => {
+            let body = Encoder::new(record.order).raw(record.body().rest).aligned();
+            writer.write_all(body.into_record(kind, record.misc).as_deref().unwrap_or(record.bytes))
+        }
+        _ => writer.write_all(record.bytes),
     }
+}
+
+fn copy_bytes(input: &Input, mut range: Range<u64>, writer: &mut Writer<'_>) -> io::Result<()> {
+    let mut buffer = Vec::new();
+    while !range.is_empty() {
+        buffer.resize(as_index(COPY_SIZE.min(range.end - range.start)), 0);
+        if input.read_at(range.start, &mut buffer) != Ok(buffer.len()) {
+            let cause = format!("{} cannot be read at offset {}", input.name(), range.start);
+            return Err(io::Error::other(cause));
+        }
+        writer.write_all(&buffer)?;
+        range.start += buffer.len() as u64;
+    }
+    Ok(())
 }
 
 /// The `MMAP2` record that has `id` in place of a device and an inode. `None` if it has one already.

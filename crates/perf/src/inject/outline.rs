@@ -7,7 +7,7 @@ use crate::{PerfData, RecordedBuildId, feature, sample_bit};
 const NOT_COPIED: [u64; 4] =
     [feature::BUILD_ID, feature::AUXTRACE, feature::DIR_FORMAT, feature::COMPRESSED];
 
-pub(super) fn of(trace: &PerfData, build_ids: Vec<RecordedBuildId>) -> Outline {
+pub(crate) fn of(trace: &PerfData, build_ids: Vec<RecordedBuildId>) -> Outline {
     let description = trace.description();
     let (order, is_pipe) = (description.header.order, description.header.is_pipe);
     let mut features = description.features.clone();

@@ -10,7 +10,7 @@ const LONGEST_PATH: usize = 4088;
 /// All grow to the size of the largest, which a damaged one must not make huge. Linux 7.3 has 144.
 const LARGEST_ATTR: usize = 1024;
 
-pub(crate) struct Encoder {
+pub struct Encoder {
     pub bytes: Vec<u8>,
     order: ByteOrder,
 }
@@ -103,7 +103,7 @@ pub(super) fn build_ids(entries: &[RecordedBuildId], kind: u32, order: ByteOrder
 }
 
 /// The feature section that names the events.
-pub(crate) fn event_descriptions(attrs: &[Attr], order: ByteOrder) -> Vec<u8> {
+pub fn event_descriptions(attrs: &[Attr], order: ByteOrder) -> Vec<u8> {
     let size = attr_size(attrs);
     let describe = |out: Encoder, attr: &Attr| {
         let name = attr.name.as_deref().unwrap_or("unknown");

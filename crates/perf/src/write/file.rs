@@ -1,5 +1,6 @@
 //! The layout of a file: header, ids, attributes, records, and feature sections after their table.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -10,14 +11,14 @@ use tracemill_model::ByteOrder;
 use super::Outline;
 use super::encode::{self, Encoder};
 use crate::feature;
-use crate::header::MAGIC;
+use crate::header::{MAGIC, PLACE_SIZE};
 
 const HEADER_SIZE: u64 = 104;
-/// An offset and a size.
-const PLACE_SIZE: u64 = 16;
+/// Where the header has the size of the data.
+pub(super) const DATA_SIZE_OFFSET: u64 = 48;
 
-/// All that comes before the records.
-pub(super) fn start(outline: &Outline, data_size: u64, features: &[u64]) -> Vec<u8> {
+/// All that comes before the records, but for the `room` that is left between them and it.
+pub(super) fn start(outline: &Outline, room: u64, data_size: u64, features: &[u64]) -> Vec<u8> {
     let Outline { order, attrs, .. } = outline;
     let size = encode::attr_size(attrs);
     let (mut ids, mut table) = (Encoder::new(*order), Encoder::new(*order));
@@ -33,9 +34,23 @@ pub(super) fn start(outline: &Outline, data_size: u64, features: &[u64]) -> Vec<
     });
     let header = Encoder::new(*order)
         .u64s(&[MAGIC, HEADER_SIZE, size as u64 + PLACE_SIZE])
-        .u64s(&[table_start, table_size, table_start + table_size, data_size, 0, 0])
+        .u64s(&[table_start, table_size, table_start + table_size + room, data_size, 0, 0])
         .u64s(&bits);
     header.raw(&ids.bytes).raw(&table.bytes).bytes
+}
+
+/// For sections that follow each other from `offset` on.
+pub(super) fn feature_table(
+    features: &BTreeMap<u64, Vec<u8>>,
+    mut offset: u64,
+    order: ByteOrder,
+) -> Vec<u8> {
+    let mut table = Encoder::new(order);
+    for section in features.values() {
+        table = table.u64s(&[offset, section.len() as u64]);
+        offset += section.len() as u64;
+    }
+    table.bytes
 }
 
 /// The header comes last, so that it never points to what is not there.
@@ -58,14 +73,9 @@ pub(super) fn finish(
         features.entry(feature::HOSTNAME).or_insert_with(|| Encoder::new(order).string("").bytes);
     }
     features.retain(|number, _| *number < 256);
-    let mut table = Encoder::new(order);
-    let mut offset = data.end + PLACE_SIZE * features.len() as u64;
-    for section in features.values() {
-        table = table.u64s(&[offset, section.len() as u64]);
-        offset += section.len() as u64;
-    }
-    file.write_all(&table.bytes)?;
+    let sections_start = data.end + PLACE_SIZE * features.len() as u64;
+    file.write_all(&feature_table(&features, sections_start, order))?;
     features.values().try_for_each(|section| file.write_all(section))?;
     let numbers: Vec<_> = features.into_keys().collect();
-    file.write_all_at(&start(&outline, data.end - data.start, &numbers), 0)
+    file.write_all_at(&start(&outline, 0, data.end - data.start, &numbers), 0)
 }

@@ -5,13 +5,15 @@
 
 mod encode;
 mod file;
+pub(crate) mod live;
 mod pipe;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
-pub(crate) use encode::{Encoder, event_descriptions};
+pub use encode::{Encoder, event_descriptions};
+pub use live::{Checkpoint, Disk, LiveFile};
 use tracemill_model::ByteOrder;
 
 use crate::record::{self, Record};
@@ -52,7 +54,7 @@ impl<'a> Writer<'a> {
     pub fn new(destination: Destination<'a>, outline: Outline) -> io::Result<Self> {
         let mut left_out = Vec::new();
         let start = match destination {
-            Destination::File(_) => file::start(&outline, 0, &[]),
+            Destination::File(_) => file::start(&outline, 0, 0, &[]),
             Destination::Pipe(_) => pipe::start(&outline, &mut left_out)?,
         };
         let mut out = BufWriter::with_capacity(BUFFER_SIZE, destination);

@@ -8,9 +8,9 @@ use crate::description::NAME_UPDATE;
 use crate::header::{MAGIC, PIPE_HEADER_SIZE};
 use crate::{feature, record, simpleperf};
 
-/// An empty section with the first number that perf does not know ends the features. This is the
-/// only one that perf 6.12 takes; 7.3 takes any that is above those before it.
-const LEAST_END_MARK: u64 = 32;
+/// An empty section past the last may end the features. perf 6.12 fails at a number above this, and
+/// 7.3 warns at this one. Both do without, so only a stream that 6.12 cannot read anyway gets one.
+const FIRST_NEWER_FEATURE: u64 = 32;
 
 /// All that comes before the records. Features that do not fit in one are added to `left_out`.
 pub(super) fn start(outline: &Outline, left_out: &mut Vec<u64>) -> io::Result<Vec<u8>> {
@@ -30,8 +30,9 @@ pub(super) fn start(outline: &Outline, left_out: &mut Vec<u64>) -> io::Result<Ve
     // After one of simpleperf's, perf would take no number of its own for the mark.
     let (own, foreign): (Vec<_>, Vec<_>) =
         sections.partition(|(number, _)| *number < simpleperf::FILES);
-    let end_mark = own.last().map_or(0, |(number, _)| number + 1).max(LEAST_END_MARK);
-    for (number, bytes) in own.into_iter().chain([(end_mark, &[][..])]).chain(foreign) {
+    let last = own.last().map(|(number, _)| *number).filter(|last| *last >= FIRST_NEWER_FEATURE);
+    let end_mark = last.map(|last| (last + 1, &[][..]));
+    for (number, bytes) in own.into_iter().chain(end_mark).chain(foreign) {
         match new().u64s(&[number]).raw(bytes).into_record(record::HEADER_FEATURE, 0) {
             Some(record) => out.extend(record),
             None => left_out.push(number),

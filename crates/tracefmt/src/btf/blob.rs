@@ -76,6 +76,11 @@ impl Blob {
         self.bytes[self.strings.clone()].first() != Some(&0)
     }
 
+    /// What follows the strings, which come last.
+    pub fn trailer(&self) -> &[u8] {
+        &self.bytes[self.strings.end..]
+    }
+
     pub fn type_count(&self) -> u32 {
         u32::try_from(self.types.len()).unwrap_or(u32::MAX)
     }

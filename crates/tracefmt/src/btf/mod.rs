@@ -1,6 +1,7 @@
 //! The kernel's own description of its types and enum constants.
 
 mod blob;
+mod bundle;
 mod host;
 mod lookup;
 
@@ -58,8 +59,12 @@ struct Entry {
 }
 
 impl Btf {
+    /// One file, or a [`bundle`](Self::bundle).
     pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Result<Self, BtfError> {
-        Self::from_blobs(Path::new(name), vec![Blob::parse(name, bytes)?])
+        let base = Blob::parse(name, bytes)?;
+        let mut blobs = bundle::modules(base.trailer())?;
+        blobs.push(base);
+        Self::from_blobs(Path::new(name), blobs)
     }
 
     /// Loads a file, or each BTF file of a folder. A module's file takes the `vmlinux` beside it.

@@ -20,12 +20,14 @@ pub(super) fn role(format: &Format, kernel: &Arc<Kernel>) -> Option<Role> {
         ("ftrace", "funcgraph_entry" | "fgraph_retaddr_entry") => {
             Some(Role::CallEntry(CallEntry {
                 function: int("func")?,
+                symbol: symbols(kernel),
                 depth: int("depth")?,
                 leaf: Box::new(GraphEntry::new(format, kernel)?),
             }))
         }
         ("ftrace", "funcgraph_exit") => Some(Role::CallExit(CallExit {
             function: int("func")?,
+            symbol: symbols(kernel),
             depth: int("depth")?,
             call_time: int("calltime")?,
             return_time: int("rettime")?,

@@ -79,7 +79,10 @@ impl<'a> Compiler<'a> {
             }
             _ => return None,
         };
+        let outer = std::mem::take(&mut self.used_fields);
         let value = self.expression(value);
+        self.named_fields.add(self.used_fields);
+        self.used_fields.add(outer);
         let value = self.convert(value, Type::Int(int)).node;
         let entries: Vec<_> = entries.collect();
         let likely_first = entries.first().and_then(|entry| name_of_enumerated_bit(entry));

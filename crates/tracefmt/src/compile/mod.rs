@@ -6,6 +6,7 @@
 mod call;
 mod expression;
 mod field_set;
+mod naming;
 mod place;
 mod resolve;
 mod statement;
@@ -39,6 +40,8 @@ pub(crate) struct Compiler<'a> {
     records: FxHashMap<(Tag, &'a str), Type>,
     /// The fields that the current argument has used, to show if it is unknown.
     used_fields: FieldSet,
+    /// Those that were looked up in a table of names.
+    named_fields: FieldSet,
     /// Typing a field searches the whole print format, so it is done once.
     typed_fields: Vec<OnceCell<Field>>,
     work_left: usize,
@@ -103,6 +106,7 @@ impl<'a> Compiler<'a> {
             slot_count: 0,
             records: FxHashMap::default(),
             used_fields: FieldSet::default(),
+            named_fields: FieldSet::default(),
             typed_fields: vec![OnceCell::new(); format.fields.len()],
             work_left: MAX_WORK,
         }

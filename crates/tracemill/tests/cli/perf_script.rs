@@ -146,7 +146,7 @@ fn what_cannot_be_done_is_refused_by_name() {
         ("script -i trace.dat --itrace=i0ns", "perf's --itrace"),
         ("script -i trace.dat -D", "perf's --dump-raw-trace"),
         ("script flamegraph", "runs no scripts"),
-        ("record -a", "use the real perf for `record`"),
+        ("annotate", "use the real perf for `annotate`"),
     ] {
         assert_eq!(folder.run(&format!("tracemill perf {words}")).fails(2, message), "");
     }

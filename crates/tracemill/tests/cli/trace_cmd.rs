@@ -54,7 +54,7 @@ fn what_is_lacking_is_refused_by_name() {
         ("report --boundary", "--boundary is a flag of trace-cmd"),
         ("report --never-was", "--never-was"),
         ("report -O nothing", "-O nothing"),
-        ("record -e sched", "use the real trace-cmd for `record -e sched`"),
+        ("hist -P", "use the real trace-cmd for `hist -P`"),
     ] {
         assert_eq!(folder.run(&format!("tracemill trace-cmd {arguments}")).fails(2, name), "");
     }

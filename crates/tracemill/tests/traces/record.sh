@@ -3,7 +3,7 @@
 # CPUs and trace-cmd 3.3. It writes NAME-KERNEL.dat, and the kernel's own text as NAME-KERNEL.txt.
 #
 #   record.sh builtin graph
-#   GUEST='command that runs a short KVM guest' record.sh kvm
+#   GUEST='command that runs a short KVM guest' record.sh kvm spans
 set -eu
 tracefs=/sys/kernel/tracing
 kernel=$(uname -r | cut -d. -f1,2)
@@ -55,6 +55,24 @@ record_kvm() {
   trace-cmd start -e kvm -v -e 'kvm_apicv*' -e kvm_update_master_clock -e kvm_track_tsc
   $GUEST
   save kvm kvm
+}
+
+# Every built-in kind of span but calls, with each system call recorded twice. It needs no text.
+record_spans() {
+  truncate -s 1M /tmp/disk
+  local disk
+  disk=$(losetup --find --show /tmp/disk)
+  trace-cmd start -e 'block_rq_*' -e sched_switch -e 'sched_wak*' -e 'sched_process_*' -e irq -e 'local_timer_*' \
+    -e kvm_exit -e kvm_entry -e raw_syscalls -e syscalls
+  echo 'B|1|all' >$tracefs/trace_marker
+  echo 'B|1|disk' >$tracefs/trace_marker
+  dd if=/dev/zero of="$disk" bs=4k count=2 oflag=direct,dsync status=none
+  echo 'E|1' >$tracefs/trace_marker
+  $GUEST
+  echo E >$tracefs/trace_marker
+  echo 0 >$tracefs/tracing_on
+  save spans block sched irq irq_vectors kvm raw_syscalls syscalls
+  rm "spans-$kernel.txt"
 }
 
 for name in "$@"; do "record_$name"; done

@@ -4,14 +4,12 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tracemill_engine::Event;
 use tracemill_model::{Room, Stub, Text, until_nul};
-use tracemill_perf::Sample;
 use tracemill_perf::record::{self, misc};
+use tracemill_perf::{Sample, feature};
 
 use super::Script;
 use super::fields::{self as field, Fields};
 
-/// The feature section that ties the recording's clock to the time of day.
-const CLOCK_DATA: u64 = 29;
 const BILLION: u64 = 1_000_000_000;
 
 pub(super) struct Head<'a> {
@@ -37,7 +35,7 @@ impl<'a> Head<'a> {
         if !description.attrs.iter().any(|attr| script.request(attr).fields.has(field::TOD)) {
             return Ok(Self { script, wall_clock: None });
         }
-        let shift = description.feature(CLOCK_DATA).and_then(|mut section| {
+        let shift = description.feature(feature::CLOCK_DATA).and_then(|mut section| {
             section.words(1)?;
             Some(section.u64()?.wrapping_sub(section.u64()?))
         });

@@ -1,7 +1,9 @@
 //! The text of one sample.
 
 use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ThreadId};
 
+use rustc_hash::FxHashMap;
 use tracemill_engine::{Batch, Event, Item, PerType, Renderer, Timeline};
 use tracemill_model::{Piece, Scratch, Text, TypeId};
 use tracemill_perf::record::{self, Record, misc};
@@ -49,7 +51,7 @@ pub(super) struct Lines<'a> {
     name_width: usize,
     registers: Registers,
     /// Each worker takes one for a batch.
-    caches: Mutex<Vec<FrameCache>>,
+    caches: Mutex<FxHashMap<ThreadId, FrameCache>>,
     is_terminal: bool,
 }
 
@@ -348,7 +350,8 @@ impl<'a> Lines<'a> {
 impl Renderer<Note> for Lines<'_> {
     fn render(&self, batch: &Batch<Note>, scratch: &mut Scratch, out: &mut Text) {
         let caches = || self.caches.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut cache = caches().pop().unwrap_or_default();
+        let thread = thread::current().id();
+        let mut cache = caches().remove(&thread).unwrap_or_default();
         for (item, note) in batch.items() {
             let Item::Event(event) = item else { continue };
             match self.types.get(event.type_id, || self.columns(event.type_id)) {
@@ -357,7 +360,7 @@ impl Renderer<Note> for Lines<'_> {
             }
             out.push(b'\n');
         }
-        caches().push(cache);
+        caches().insert(thread, cache);
         if self.is_terminal {
             out.make_printable(0, b"\n");
         }

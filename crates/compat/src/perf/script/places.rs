@@ -229,14 +229,18 @@ impl<'a> Places<'a> {
         let offset = found.filter(|_| fields.has(field::SYMOFF)).map(|(_, symbol)| symbol.offset);
         for frame in inlined.unwrap_or_default() {
             start_line(out);
-            if fields.has(field::SYM) {
+            // perf knows the outermost frame by its name, which a part inlined in it may have too.
+            let passes_for_real = found.is_some_and(|(_, symbol)| *symbol.name == *frame.name);
+            if passes_for_real {
+                self.write_names(location, fields, out);
+            } else if fields.has(field::SYM) {
                 out.push(b' ');
                 write_name(&frame.name, offset, out);
             }
             if fields.has(field::SRCLINE) {
                 self.write_line(frame, out);
             }
-            out.extend(b" (inlined)\n");
+            out.extend(if passes_for_real { b"\n" } else { b" (inlined)\n" });
             if stops_at(&frame.name) {
                 return true;
             }

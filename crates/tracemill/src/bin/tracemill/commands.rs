@@ -3,28 +3,23 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, thread};
 
 use clap::{ArgMatches, ColorChoice, CommandFactory};
-use tracemill_compat::trace_cmd::{self, ReportError, ReportFlags};
-use tracemill_engine::{Census, Faults, Listing, Run, Selector, Timeline};
+use tracemill_engine::{Census, Faults, Listing};
 use tracemill_ftrace::{EventsFolder, Settings};
-use tracemill_model::{EventName, FaultKind, Source};
+use tracemill_model::{EventName, Source};
+use tracemill_open::Opened;
 use tracemill_output::{
-    FormatReport, FormatsView, Info, JsonLines, TextLines, json_document, no_common_time,
-    uneven_coverage,
+    FormatReport, FormatsView, Info, JsonLines, TextLines, json_document, uneven_coverage,
 };
-use tracemill_tracefmt::{Btf, Kernel, Understanding, understanding};
+use tracemill_tracefmt::{Kernel, Understanding, understanding};
 
-use crate::console::{self, Failure, Progress, failure, output, with_console};
-use crate::flags::{BtfFlag, Command, Flags, Format, TraceCmd, TraceFlags};
-
-#[path = "../../open.rs"]
-mod open;
-
-use open::Opened;
+use crate::console::{self, Failure, Progress, failure, output};
+use crate::flags::{BtfFlag, Command, Flags, Format, TraceFlags};
+use crate::input::{open, select, with_run};
 
 type Outcome = Result<Faults, Failure>;
 
@@ -36,14 +31,18 @@ pub fn run(flags: &Flags, matches: &ArgMatches) -> Outcome {
     match &flags.command {
         Command::Info { json, headers_only, input } => info(input, *json, *headers_only, threads),
         Command::Print { format, color, input } => print(input, *format, *color, threads),
-        Command::Formats { path, btf, all, json } => formats(path, btf, *all, *json),
+        Command::Formats { paths, btf, all, json } => formats(paths, btf, *all, *json),
         Command::Babeltrace2(flags) => crate::babeltrace::run(flags, innermost, threads),
         Command::Perf(command) => crate::perf::run(command, innermost, threads),
-        Command::TraceCmd(TraceCmd::Report(flags)) => report(flags, innermost, threads),
-        Command::TraceCmd(TraceCmd::Lacking(words)) => Err(failure(format!(
-            "of trace-cmd's commands, tracemill has only `report`; use the real trace-cmd for `{}`",
-            words.join(" ")
-        ))),
+        Command::TraceCmd(command) => crate::trace_cmd::run(command, innermost, threads),
+        Command::Check(command) => crate::check::run(command, threads),
+        Command::Spans(command) => crate::spans::run(command, threads),
+        Command::Stats(command) => crate::stats::run(command, threads),
+        Command::Export(command) => crate::export::run(command, threads),
+        Command::Rewrite(command) => crate::rewrite::run(command, threads),
+        Command::Record(command) => crate::record::run(command, threads),
+        Command::Snapshot(flags) => crate::snapshot::run(flags),
+        Command::Listen(command) => crate::listen::run(command, threads),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Flags::command(), "tracemill", &mut script);
@@ -58,46 +57,6 @@ pub fn run(flags: &Flags, matches: &ArgMatches) -> Outcome {
                 .map_err(|error| failure(format!("{}: {error}", folder.display())))
         }
     }
-}
-
-fn settings(btf: &BtfFlag) -> Result<Settings, Failure> {
-    Ok(Settings {
-        btf: btf.path.as_deref().map(Btf::load).transpose().map_err(failure)?,
-        ..Settings::default()
-    })
-}
-
-fn open(input: &TraceFlags) -> Result<Timeline, Failure> {
-    let settings =
-        open::Settings { btf: settings(&input.btf)?.btf, search: input.symbols.to_search()? };
-    Ok(open::open(&input.path, settings).map_err(failure)?.into_timeline())
-}
-
-fn select<'a>(timeline: &'a Timeline, input: &TraceFlags) -> Result<Selector<'a>, Failure> {
-    let selector = Selector::new(timeline, &input.selection.to_selection()).map_err(failure)?;
-    if let Some(warning) = selector.common.and_then(|common| no_common_time(timeline, &common)) {
-        console::warn(&warning);
-    }
-    if selector.lacks_cpus() {
-        console::warn(
-            "--cpu selects every event, as the trace does not say where any ran. perf records that with --sample-cpu",
-        );
-    }
-    Ok(selector)
-}
-
-/// Gives `job` a run over what `selector` needs.
-fn with_run<T>(
-    selector: &Selector<'_>,
-    threads: NonZeroUsize,
-    progress: &Progress,
-    job: impl FnOnce(Run<'_>) -> T,
-) -> T {
-    let (timeline, is_needed) =
-        (selector.timeline, |event: tracemill_engine::Event<'_>| selector.is_needed(event));
-    let scope = selector.scope(Some(&is_needed));
-    progress.start(timeline.streams().map(|stream| stream.size).sum());
-    job(Run { timeline, scope, threads, progress: &|more| progress.advance(more) })
 }
 
 fn info(input: &TraceFlags, json: bool, headers_only: bool, threads: NonZeroUsize) -> Outcome {
@@ -143,14 +102,34 @@ fn print(input: &TraceFlags, format: Format, color: ColorChoice, threads: NonZer
     Ok(faults)
 }
 
-fn formats(path: &Path, btf: &BtfFlag, lists_all: bool, json: bool) -> Outcome {
-    let (settings, mut faults) = (settings(btf)?, Faults::default());
+fn formats(paths: &[PathBuf], btf: &BtfFlag, lists_all: bool, json: bool) -> Outcome {
+    let (btf, mut faults, mut reports) = (btf.load()?, Faults::default(), Vec::new());
+    for path in paths {
+        let settings = Settings { btf: btf.clone(), ..Settings::default() };
+        reports.extend(formats_of(path, settings, &mut faults)?);
+    }
+    reports.sort_by(|a, b| a.name.cmp(&b.name));
+    if paths.len() > 1 {
+        reports.dedup_by(|a, b| (&a.name, &a.understanding) == (&b.name, &b.understanding));
+    }
+    let view = FormatsView { reports: &reports, lists_all };
+    output()?.write_all(
+        if json { json_document(&view.to_json()) } else { view.to_string() }.as_bytes(),
+    )?;
+    Ok(faults)
+}
+
+fn formats_of(
+    path: &Path,
+    settings: Settings,
+    faults: &mut Faults,
+) -> Result<Vec<FormatReport>, Failure> {
     let folder = EventsFolder::open(path, &settings).map_err(failure)?;
-    let mut reports = match folder {
+    Ok(match folder {
         Some(folder) => format_reports(folder.formats.into_iter(), &folder.kernel),
         None => {
-            let settings = open::Settings { btf: settings.btf, ..Default::default() };
-            let opened = open::open(path, settings).map_err(failure)?;
+            let settings = tracemill_open::Settings { btf: settings.btf, ..Default::default() };
+            let opened = tracemill_open::open(path, settings).map_err(failure)?;
             let reports = match &opened {
                 Opened::Ftrace(trace) => format_reports(
                     trace.format_files().filter_map(|(id, _)| trace.format(id)),
@@ -170,16 +149,10 @@ fn formats(path: &Path, btf: &BtfFlag, lists_all: bool, json: bool) -> Outcome {
                         .collect()
                 }
             };
-            faults = faults.with_those_of(&opened.into_timeline());
+            *faults = std::mem::take(faults).with_those_of(&opened.into_timeline());
             reports
         }
-    };
-    reports.sort_by(|a, b| a.name.cmp(&b.name));
-    let view = FormatsView { reports: &reports, lists_all };
-    output()?.write_all(
-        if json { json_document(&view.to_json()) } else { view.to_string() }.as_bytes(),
-    )?;
-    Ok(faults)
+    })
 }
 
 fn format_reports(
@@ -191,18 +164,4 @@ fn format_reports(
         name: EventName { system: format.system, name: format.name },
     };
     formats.map(report).collect()
-}
-
-fn report(flags: &ReportFlags, matches: &ArgMatches, threads: NonZeroUsize) -> Outcome {
-    let out = &mut output()?;
-    let outcome = with_console(threads, |console| trace_cmd::report(flags, matches, console, out));
-    let mut faults = outcome.map_err(|error| match error {
-        ReportError::Write(error) => Failure::Write(error),
-        other => failure(other),
-    })?;
-    // trace-cmd succeeds on events with no format, and scripts count on that.
-    for fault in faults.first.extract_if(.., |fault| fault.kind == FaultKind::Undescribed) {
-        console::warn(&fault.to_string());
-    }
-    Ok(faults)
 }

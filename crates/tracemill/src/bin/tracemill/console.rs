@@ -21,6 +21,8 @@ pub enum Failure {
     /// Standard output took no more.
     Write(io::Error),
     Other(String),
+    /// The output has said all, and only the exit status is left to give.
+    Status(u8),
 }
 
 pub fn failure(cause: impl ToString) -> Failure {
@@ -79,6 +81,7 @@ pub fn conclude(outcome: Result<Faults, Failure>) -> ExitCode {
         }
         Err(Failure::Write(cause)) => error(&format!("cannot write the output: {cause}")),
         Err(Failure::Other(message)) => error(&message),
+        Err(Failure::Status(status)) => return status.into(),
     }
     2.into()
 }

@@ -4,10 +4,11 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
-use tracemill_compat::trace_cmd::ReportFlags;
 use tracemill_compat::{babeltrace, perf};
 use tracemill_engine::{CpuList, Moment, Selection};
+use tracemill_open::Moved;
 use tracemill_symbols::Search;
+use tracemill_tracefmt::Btf;
 
 use crate::console::{Failure, failure};
 
@@ -61,6 +62,7 @@ Examples:
   tracemill print trace.dat --event kvm_exit --where 'exit_reason == 48 && comm ~ \"qemu*\"'
   tracemill print trace.dat --cpu 0-3 --from -50ms
   tracemill print --intersect ~/lttng-traces/my-snapshot
+  tracemill print trace.dat perf.data ~/lttng-traces/my-session
   tracemill print --format json trace.dat | jq 'select(.gap)'")]
     Print {
         /// How to write the events
@@ -72,15 +74,31 @@ Examples:
         #[command(flatten)]
         input: TraceFlags,
     },
+    #[command(flatten)]
+    Check(crate::check::Command),
+    #[command(flatten)]
+    Spans(crate::spans::Command),
+    #[command(flatten)]
+    Stats(crate::stats::Command),
+    #[command(flatten)]
+    Export(crate::export::Command),
+    #[command(flatten)]
+    Rewrite(crate::rewrite::Command),
+    #[command(flatten)]
+    Record(crate::record::Command),
+    #[command(flatten)]
+    Listen(crate::listen::Command),
+    /// Save the history of a program that uses tracemill-probe, while it runs or after it died
+    Snapshot(crate::snapshot::Flags),
     /// Say which event formats are fully understood, and why not the rest
     #[command(after_help = "\
 Examples:
   tracemill formats trace.dat
   tracemill formats /sys/kernel/tracing/events")]
     Formats {
-        /// A trace, or a tracefs `events` folder or a copy of one
-        #[arg(value_hint = ValueHint::AnyPath)]
-        path: PathBuf,
+        /// Traces, or tracefs `events` folders or copies of them
+        #[arg(value_name = "PATH", required = true, value_hint = ValueHint::AnyPath)]
+        paths: Vec<PathBuf>,
         #[command(flatten)]
         btf: BtfFlag,
         /// Also list the formats that are fully understood
@@ -92,7 +110,7 @@ Examples:
     },
     /// Stand in for trace-cmd. A link named `trace-cmd` leads here too
     #[command(subcommand)]
-    TraceCmd(TraceCmd),
+    TraceCmd(crate::trace_cmd::Command),
     /// Stand in for babeltrace2. Links named `babeltrace2` and `babeltrace` lead here too
     #[command(after_help = "\
 Examples:
@@ -121,19 +139,6 @@ Example:
     },
 }
 
-#[derive(Subcommand)]
-pub enum TraceCmd {
-    /// Print a trace.dat as trace-cmd 3.3 does
-    #[command(after_help = "\
-Examples:
-  tracemill trace-cmd report
-  tracemill trace-cmd report -t -F 'sched_switch: next_pid == 1' -i trace.dat")]
-    Report(Box<ReportFlags>),
-    /// Any other is refused by name
-    #[command(external_subcommand)]
-    Lacking(Vec<String>),
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     /// A line for each event
@@ -149,11 +154,20 @@ pub struct BtfFlag {
     pub path: Option<PathBuf>,
 }
 
+impl BtfFlag {
+    pub fn load(&self) -> Result<Option<Btf>, Failure> {
+        self.path.as_deref().map(Btf::load).transpose().map_err(failure)
+    }
+}
+
 #[derive(Args)]
 pub struct TraceFlags {
-    /// A trace.dat or perf.data, - for standard input, what a killed recorder left behind, or a folder of CTF traces
-    #[arg(value_name = "TRACE", value_hint = ValueHint::AnyPath)]
-    pub path: PathBuf,
+    /// A trace.dat or perf.data, - for standard input, what a killed recorder left behind, or a folder of CTF traces. Several are merged by time
+    #[arg(value_name = "TRACE", required = true, value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+    /// Move a trace in time, as in perf.data=-1.5ms; with no name, the last one
+    #[arg(long = "offset", value_name = "[TRACE=]TIME", allow_hyphen_values = true)]
+    pub offsets: Vec<Moved>,
     #[command(flatten)]
     pub btf: BtfFlag,
     #[command(flatten)]

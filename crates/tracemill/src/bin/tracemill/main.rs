@@ -1,10 +1,20 @@
 //! The `tracemill` command.
 
 mod babeltrace;
+mod check;
 mod commands;
 mod console;
+mod export;
 mod flags;
+mod input;
+mod listen;
 mod perf;
+mod record;
+mod rewrite;
+mod snapshot;
+mod spans;
+mod stats;
+mod trace_cmd;
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -17,6 +17,7 @@ pub fn run(
     with_console(threads, |console| perf::run(command, matches, console, out)).map_err(|error| {
         match error {
             Error::Write(error) => Failure::Write(error),
+            Error::CommandFailed(status) => Failure::Status(status),
             other => failure(other),
         }
     })

@@ -1,0 +1,252 @@
+//! Takes a timeline's items in order, and leads each to its track.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tracemill_engine::{Event, Item, Sieve, Sifted};
+use tracemill_model::{Gap, TimeUnit};
+
+use super::lane::Edge;
+use super::plan::{Family, TaskChange};
+use super::step::{Step, read_tid};
+use super::track::{Running, Track};
+use super::{Cause, Kept, Kind, LateGaps, Loss, Mark, Plan, Sink};
+
+/// A time range acts as the trace's start and end. Any other selection applies to what has been
+/// paired: a span is given if one of its ends is selected.
+pub struct Pairing<'a> {
+    plan: &'a Plan<'a>,
+    sieve: Sieve<'a>,
+    times: (u64, u64),
+    tracks: Vec<Track>,
+    /// For each buffer.
+    running: Vec<Running>,
+    /// The losses that have not begun yet, by when they do and then in the order that they came.
+    coming: BTreeMap<(u64, u64), Loss>,
+    losses: u64,
+    next_due: u64,
+    now: u64,
+    /// If they were not known beforehand, and whether any has come too late.
+    late: Option<(LateGaps, bool)>,
+}
+
+impl<'a> Pairing<'a> {
+    /// Without the late gaps, the spans can be trusted only if [`Pairing::finish`] returns `None`.
+    pub fn new(plan: &'a Plan<'a>, late_gaps: Option<LateGaps>) -> Self {
+        let has_unique_keys = plan.chosen.as_ref().is_some_and(|it| it.custom.has_unique_keys);
+        let track = |family: &Family| {
+            Track::new(
+                *family,
+                matches!(family, Family::Function | Family::Scope) || has_unique_keys,
+            )
+        };
+        let mut pairing = Self {
+            plan,
+            sieve: Sieve::new(plan.selector),
+            times: plan.selector.times(),
+            tracks: plan.tracks.iter().map(track).collect(),
+            running: plan.buffers.iter().map(|_| Running::default()).collect(),
+            coming: BTreeMap::new(),
+            losses: 0,
+            next_due: u64::MAX,
+            now: 0,
+            late: late_gaps.is_none().then(Default::default),
+        };
+        for (stream, gap) in late_gaps.unwrap_or_default().0 {
+            pairing.expect_gap(stream, &gap);
+        }
+        for buffer in plan.buffers.iter().filter(|it| it.tracks.iter().any(Option::is_some)) {
+            pairing.expect_bounds(&buffer.streams);
+            pairing.expect_selection(buffer.streams[0]);
+        }
+        pairing
+    }
+
+    /// Notes the time that some of a buffer's streams cover and others do not.
+    fn expect_bounds(&mut self, streams: &[usize]) {
+        let timeline = self.plan.timeline;
+        let last = std::cell::LazyCell::new(|| {
+            streams.iter().filter_map(|it| timeline.last_time(*it)).max()
+        });
+        for &stream in streams {
+            if !timeline.source_of(stream).tells_of_gaps_late() {
+                timeline.leading_gaps(stream, |gap| {
+                    if gap.begin.is_none() {
+                        self.expect_gap(stream, gap);
+                    }
+                });
+            }
+            let (coverage, cpu) =
+                (timeline.coverage(stream).unwrap_or_default(), timeline.stream(stream).cpu);
+            let uncovered = Loss { cause: Cause::Uncovered, stream, cpu, begin: None, end: None };
+            if coverage.begin.is_some() {
+                self.expect(Loss { end: coverage.begin, ..uncovered });
+            }
+            if coverage.end.is_some() && coverage.end < *last {
+                self.expect(Loss { begin: coverage.end, ..uncovered });
+            }
+        }
+    }
+
+    /// An excerpt by events or tasks has all of a span's kind or none. One by fields may have any.
+    fn expect_selection(&mut self, stream: usize) {
+        let omissions = self.plan.timeline.source_of(stream).omissions();
+        for flags in omissions.iter().flat_map(|omissions| &omissions.filters) {
+            self.tracks_of(stream, |track| track.is_filtered = true);
+            if flags.contains("--where") || flags.contains("--comm") {
+                self.expect(Loss {
+                    cause: Cause::Selected,
+                    stream,
+                    cpu: None,
+                    begin: None,
+                    end: None,
+                });
+            }
+        }
+    }
+
+    fn expect_gap(&mut self, stream: usize, gap: &Gap) {
+        let cpu = gap.cpu.or(self.plan.streams[stream].1);
+        self.expect(Loss { cause: Cause::Gap(*gap), stream, cpu, begin: gap.begin, end: gap.end });
+    }
+
+    fn expect(&mut self, loss: Loss) {
+        if loss.until() > self.times.0 && loss.due() <= self.times.1 {
+            self.next_due = self.next_due.min(loss.due());
+            self.losses += 1;
+            self.coming.insert((loss.due(), self.losses), loss);
+        }
+    }
+
+    /// Hands the tracks the losses that have begun by `time`.
+    #[inline(never)]
+    fn advance(&mut self, time: u64) {
+        while let Some(first) = self.coming.first_entry().filter(|first| first.key().0 <= time) {
+            let loss = Arc::new(first.remove());
+            self.tracks_of(loss.stream, |track| track.losses.add(&loss));
+        }
+        self.next_due = self.coming.first_key_value().map_or(u64::MAX, |((due, _), _)| *due);
+    }
+
+    fn tracks_of(&mut self, stream: usize, mut change: impl FnMut(&mut Track)) {
+        let buffer = &self.plan.buffers[self.plan.streams[stream].0];
+        buffer.tracks.iter().flatten().for_each(|track| change(&mut self.tracks[*track]));
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, item: Item<'_>, sink: &mut Sink<'_>) {
+        match item {
+            Item::Event(event) => self.take_event(event, sink),
+            Item::Gap { stream, gap } => self.take_gap(stream, gap),
+        }
+    }
+
+    #[inline(never)]
+    fn take_gap(&mut self, stream: usize, gap: &Gap) {
+        self.sieve.admit_gap(stream, gap);
+        match &mut self.late {
+            _ if !self.plan.timeline.source_of(stream).tells_of_gaps_late() => {}
+            Some((gaps, is_too_late)) => {
+                gaps.add(stream, *gap);
+                *is_too_late |=
+                    gap.begin < Some(self.now) && gap.end.is_none_or(|end| end >= self.times.0);
+            }
+            None => return,
+        }
+        self.expect_gap(stream, gap);
+        // The merge has come this far, even if it gives no events.
+        self.advance(gap.begin.unwrap_or(0));
+    }
+
+    #[inline(always)]
+    fn take_event(&mut self, mut event: Event<'_>, sink: &mut Sink<'_>) {
+        let plan = self.plan;
+        let rule = plan.rule(event.type_id);
+        if !rule.is_needed {
+            return;
+        }
+        event.prefetch_followers();
+        let Sifted { comm, is_selected, .. } = self.sieve.sift(&mut event);
+        let Event { time, stream, type_id, tid, payload } = event;
+        let (buffer, cpu, unit) = plan.streams[stream];
+        if time < self.times.0 || time > self.times.1 || unit == TimeUnit::Untimed {
+            return;
+        }
+        // It is made in place, as to copy a mark that was just stored stalls the processor.
+        let mut edge = Edge {
+            kind: Kind::Custom,
+            mark: Mark { time, stream, type_id, cpu: rule.context.cpu(payload, cpu) },
+            tid,
+            comm: *comm,
+            is_selected,
+        };
+        if time < self.now {
+            let loss = Loss::at(&edge.mark, Cause::ClockStepsBack);
+            self.expect(Loss { end: Some(self.now), ..loss });
+        }
+        self.now = time;
+        if time >= self.next_due {
+            self.advance(time);
+        }
+        if let Some(meaning) = &rule.meaning
+            && let Some(index) = plan.buffers[buffer].tracks[meaning.family as usize]
+        {
+            let (track, running) = (&mut self.tracks[index], &self.running[buffer]);
+            if rule.period.is_some_and(|period| period.read(payload) > Some(1)) {
+                let loss = Loss { cpu: None, end: None, ..Loss::at(&edge.mark, Cause::Sampled) };
+                track.losses.add(&Arc::new(loss));
+            }
+            edge.kind = meaning.kind;
+            edge.is_selected &= rule.is_wanted;
+            Step { plan, track, running, edge: &edge, event, sink }.follow(meaning, unit);
+        }
+        if let Some(change) = rule.change {
+            self.change_task(change, &edge.mark, payload, sink);
+        }
+    }
+
+    fn change_task(
+        &mut self,
+        change: TaskChange,
+        mark: &Mark,
+        payload: &[u8],
+        sink: &mut Sink<'_>,
+    ) {
+        let (plan, tid) = (self.plan, |field| read_tid(field, payload));
+        let (buffer, ..) = plan.streams[mark.stream];
+        if let TaskChange::Switch(next) = change {
+            self.running[buffer].extend(mark.cpu.map(|cpu| (cpu, (tid(next), mark.time))));
+            return;
+        }
+        for index in plan.buffers[buffer].tracks.iter().flatten().filter(|_| !plan.has_keys()) {
+            let track = &mut self.tracks[*index];
+            match (change, track.family) {
+                (_, Family::Block | Family::Interrupt | Family::Scope) => {}
+                (TaskChange::Start(child), _) => track.start_task(tid(child), mark, sink),
+                (TaskChange::Exit(task), _) => {
+                    track.exit_task(tid(task), mark, &self.running[buffer], sink)
+                }
+                (TaskChange::Exec([old, new]), Family::Syscall) if tid(old) != tid(new) => {
+                    track.renumber_task(tid(old), tid(new), sink)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Gives the spans that are still open, earliest first. Returns the late gaps if one of them
+    /// came too late for a span, so that pairing must be done again with them.
+    pub fn finish(mut self, sink: &mut Sink<'_>) -> Option<LateGaps> {
+        self.advance(u64::MAX);
+        let mut open = Vec::new();
+        for track in &mut self.tracks {
+            track.finish(&mut |found| open.push(Kept::new(found)));
+        }
+        open.sort_by_key(|kept| {
+            let span = kept.get().span;
+            (span.begin.or(span.end).map(|mark| (mark.time, mark.stream)), span.depth)
+        });
+        open.iter().for_each(|kept| sink(kept.get()));
+        self.late.and_then(|(gaps, is_too_late)| is_too_late.then_some(gaps))
+    }
+}

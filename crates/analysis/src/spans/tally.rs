@@ -1,0 +1,253 @@
+//! Sorts spans into the rows of a [`Summary`]. This runs in the serial step, and leaves what it can
+//! to other threads.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
+use std::mem::{replace, take};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use tracemill_engine::{Batch, Renderer};
+use tracemill_model::{Scratch, Text, TimeUnit, TypeId};
+
+use super::{Durations, Found, Kept, Kind, Plan, Row, RowName, Span, Status, Summary};
+
+/// Further names share one row for each kind.
+const MOST_NAMES: usize = 1 << 16;
+const SLOWEST_OF_NAME: usize = 5;
+const MOST_LABELS: usize = 4 * MOST_NAMES;
+/// A row passes its durations on when it has so many.
+const MOST_WAITING: usize = 256;
+
+pub(super) enum Chore {
+    Count {
+        row: usize,
+        durations: Vec<u64>,
+    },
+    /// To name one call loads the kernel's symbols, for the names at the end.
+    LoadSymbols(Box<Kept>),
+}
+
+pub(super) struct Chores<'a> {
+    plan: &'a Plan<'a>,
+    /// By row. The order in which they come makes no difference.
+    durations: Mutex<Vec<Durations>>,
+}
+
+impl<'a> Chores<'a> {
+    pub fn new(plan: &'a Plan<'a>) -> Self {
+        Self { plan, durations: Mutex::default() }
+    }
+
+    pub fn carry_out(&self, chore: &Chore) {
+        match chore {
+            Chore::Count { row, durations } => {
+                let mut all = self.durations.lock();
+                let rows = all.len().max(row + 1);
+                all.resize_with(rows, Durations::default);
+                all[*row].add(durations);
+            }
+            Chore::LoadSymbols(call) => _ = name(self.plan, call.get()),
+        }
+    }
+}
+
+impl Renderer<Chore> for Chores<'_> {
+    fn render(&self, batch: &Batch<Chore>, _: &mut Scratch, _: &mut Text) {
+        batch.items().for_each(|(_, chore)| self.carry_out(chore));
+    }
+}
+
+fn name(plan: &Plan<'_>, found: Found<'_>) -> RowName {
+    let mut text = Text::default();
+    let written = plan.write_name(found, &mut Scratch::default(), &mut text);
+    written.map_or(RowName::Unknown, |()| RowName::Text(text.as_bytes().into()))
+}
+
+/// A row's kind, and whether its durations are in ticks.
+type Section = (Kind, bool);
+
+/// What every span of a row needs, in one line of the cache.
+#[derive(Default)]
+#[repr(align(64))]
+struct Intake {
+    waiting: Vec<u64>,
+    self_time: u64,
+    lacks_self_time: bool,
+    /// A span must take this long to be among the slowest of the row.
+    least_slow: u64,
+}
+
+pub(super) struct Tally<'a> {
+    plan: &'a Plan<'a>,
+    summary: Summary,
+    /// For each row.
+    intakes: Vec<Intake>,
+    /// For each type, the row of the spans that it begins if they have one name and one section.
+    by_type: Vec<Option<u32>>,
+    /// A section and a label are packed into whole words, which are quick to compare.
+    by_label: FxHashMap<(u64, u64, u64), usize>,
+    by_name: FxHashMap<(Section, RowName), usize>,
+    /// The rows of functions, each with a call. To name them at once would wait for the symbols.
+    unnamed: Vec<(usize, Kept)>,
+    most_slowest: usize,
+    /// No span that is this short is among the slowest.
+    too_short: Option<u64>,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(plan: &'a Plan<'a>, most_slowest: usize) -> Self {
+        Self {
+            plan,
+            summary: Summary::default(),
+            intakes: Vec::new(),
+            by_type: plan.timeline.type_ids().map(|_| None).collect(),
+            by_label: FxHashMap::default(),
+            by_name: FxHashMap::default(),
+            unnamed: Vec::new(),
+            most_slowest,
+            too_short: (most_slowest == 0).then_some(u64::MAX),
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) {
+        let span = found.span;
+        let known = span.begin.as_ref().and_then(|begin| self.by_type[begin.type_id.index()]);
+        let row = known.map_or_else(|| self.row_by_label(found, pass_on), |row| row as usize);
+        let Some(duration) = span.duration.filter(|_| span.status == Status::Complete) else {
+            return self.add_unpaired(row, span);
+        };
+        let intake = &mut self.intakes[row];
+        intake.waiting.push(duration);
+        intake.self_time = intake.self_time.saturating_add(span.self_time.unwrap_or(0));
+        intake.lacks_self_time |= span.self_time.is_none();
+        if intake.waiting.len() == MOST_WAITING {
+            let durations = replace(&mut intake.waiting, Vec::with_capacity(MOST_WAITING));
+            pass_on(Chore::Count { row, durations });
+        }
+        if duration >= intake.least_slow {
+            intake.least_slow = add_slow(&mut self.summary.rows[row].slowest, span);
+        }
+        if Some(duration) > self.too_short {
+            self.summary.slowest.push(Kept::new(found));
+            if self.summary.slowest.len() / 2 >= self.most_slowest {
+                self.keep_slowest();
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn add_unpaired(&mut self, row: usize, span: &Span) {
+        self.summary.rows[row].unpaired += 1;
+        let unpaired = self.summary.unpaired.entry(span.status).or_default();
+        unpaired.count += 1;
+        if unpaired.loss.is_none() {
+            unpaired.loss.clone_from(&span.loss);
+        }
+    }
+
+    #[inline(always)]
+    fn section(&self, span: &Span) -> Section {
+        (span.kind, self.plan.unit(span) == TimeUnit::Ticks)
+    }
+
+    #[inline(always)]
+    fn row_by_label(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> usize {
+        let (kind, has_ticks) = self.section(found.span);
+        let (id, [first, second]) = self.plan.label(found).unwrap_or((TypeId::GAP, [0; 2]));
+        let head = u64::from(id.0) | (kind as u64) << 32 | u64::from(has_ticks) << 40;
+        if let Some(row) = self.by_label.get(&(head, first, second)) {
+            return *row;
+        } else if self.by_label.len() == MOST_LABELS {
+            self.by_label.clear();
+        }
+        let row = self.row_by_name(found, pass_on);
+        *self.by_label.entry((head, first, second)).or_insert(row)
+    }
+
+    #[inline(never)]
+    fn row_by_name(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> usize {
+        let (span, count) = (found.span, self.intakes.len());
+        let (mut row, mut row_name) = (count, RowName::Unknown);
+        if span.kind == Kind::Function && count < MOST_NAMES {
+            if self.unnamed.is_empty() {
+                pass_on(Chore::LoadSymbols(Kept::new(found).into()));
+            }
+            self.unnamed.push((row, Kept::new(found)));
+        } else {
+            let mut key = (self.section(span), name(self.plan, found));
+            if count >= MOST_NAMES && !self.by_name.contains_key(&key) {
+                key.1 = RowName::Others;
+            }
+            (row_name, row) = (key.1.clone(), *self.by_name.entry(key).or_insert(count));
+        }
+        if row == count {
+            self.intakes.push(Intake::default());
+            self.summary.rows.push(Row {
+                kind: span.kind,
+                unit: self.plan.unit(span),
+                name: row_name,
+                durations: Durations::default(),
+                self_time: 0,
+                lacks_self_time: false,
+                unpaired: 0,
+                slowest: Vec::new(),
+            });
+        }
+        if let Some(begin) = span.begin.filter(|begin| self.plan.has_one_row(begin.type_id)) {
+            self.by_type[begin.type_id.index()] = row.try_into().ok();
+        }
+        row
+    }
+
+    fn keep_slowest(&mut self) {
+        let slowest = &mut self.summary.slowest;
+        slowest.sort_by_key(|kept| Reverse(kept.get().span.duration));
+        slowest.truncate(self.most_slowest);
+        self.too_short = slowest.last().and_then(|kept| kept.get().span.duration);
+    }
+
+    pub fn finish(mut self, chores: Chores<'_>) -> Summary {
+        self.keep_slowest();
+        let mut counted = chores.durations.into_inner().into_iter();
+        for (row, intake) in self.summary.rows.iter_mut().zip(&self.intakes) {
+            row.durations = counted.next().unwrap_or_default();
+            row.durations.add(&intake.waiting);
+            (row.self_time, row.lacks_self_time) = (intake.self_time, intake.lacks_self_time);
+        }
+        let mut rows: Vec<_> = take(&mut self.summary.rows).into_iter().map(Some).collect();
+        for (index, call) in take(&mut self.unnamed) {
+            let Some(mut row) = rows[index].take() else { continue };
+            row.name = name(self.plan, call.get());
+            match self.by_name.entry((self.section(call.get().span), row.name.clone())) {
+                Entry::Vacant(place) => rows[*place.insert(index)] = Some(row),
+                Entry::Occupied(first) => _ = rows[*first.get()].as_mut().map(|it| join(it, row)),
+            }
+        }
+        self.summary.rows.extend(rows.into_iter().flatten());
+        self.summary.rows.sort_by(|a, b| {
+            let rank = |row: &Row| (row.kind, Reverse((row.durations.total, row.unpaired)));
+            rank(a).cmp(&rank(b)).then_with(|| a.name.cmp(&b.name))
+        });
+        self.summary
+    }
+}
+
+/// Returns how long a span must take to be added from now on.
+#[inline(never)]
+fn add_slow(slowest: &mut Vec<Span>, span: &Span) -> u64 {
+    slowest.insert(slowest.partition_point(|slow| slow.duration >= span.duration), span.clone());
+    slowest.truncate(SLOWEST_OF_NAME);
+    let last = slowest.get(SLOWEST_OF_NAME - 1).and_then(|span| span.duration);
+    last.map_or(0, |last| last.saturating_add(1))
+}
+
+/// Static functions may share a name, and an exit with no entry has a label of its own.
+fn join(row: &mut Row, other: Row) {
+    row.durations.join(other.durations);
+    row.self_time = row.self_time.saturating_add(other.self_time);
+    row.lacks_self_time |= other.lacks_self_time;
+    row.unpaired += other.unpaired;
+    other.slowest.iter().for_each(|span| _ = add_slow(&mut row.slowest, span));
+}

@@ -1,0 +1,148 @@
+//! One recording, from the first check to the finished file.
+
+use std::num::NonZeroUsize;
+use std::thread;
+use std::time::Duration;
+
+use tracemill_ftrace::write::Metadata;
+use tracemill_store::{Ending, Sink};
+
+use crate::describe::{self, describe};
+use crate::drain::{self, Drain, Tally};
+use crate::events::Catalog;
+use crate::output::{Destination, Output, Saved};
+use crate::plan::Plan;
+use crate::setup::Setup;
+use crate::signals::Signals;
+use crate::stop::Reason;
+use crate::supervisor::Supervisor;
+use crate::tracefs::Tracefs;
+use crate::workload::Held;
+use crate::{Companion, Error, Warn, host};
+
+#[derive(Clone, Copy)]
+pub struct Observer<'a> {
+    pub warn: Warn,
+    /// Is called when tracing is on, before the command starts.
+    pub start: &'a dyn Fn(),
+    /// Is called about ten times a second.
+    pub status: &'a dyn Fn(Status),
+    /// Is called when tracing is off, before the last events are saved.
+    pub stop: &'a dyn Fn(&Reason),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Status {
+    pub elapsed: Duration,
+    pub events: u64,
+    pub lost: u64,
+    /// In bytes.
+    pub stored: u64,
+}
+
+/// The end of a run that has left a recording.
+#[derive(Debug)]
+pub struct Outcome {
+    pub saved: Saved,
+    pub status: Status,
+    /// If the command ended by itself.
+    pub command_status: Option<u8>,
+    /// What cut the recording short, or kept it from being finished.
+    pub failure: Option<Error>,
+}
+
+/// An error means that nothing was recorded, and that the command has not run.
+pub fn record(
+    plan: &Plan,
+    to: &Destination,
+    companion: Option<&dyn Companion>,
+    threads: NonZeroUsize,
+    observer: Observer<'_>,
+) -> Result<Outcome, Error> {
+    let mut tracers = plan.buffers.iter().filter_map(|buffer| buffer.tracer.as_deref());
+    tracers.try_for_each(crate::settings::refuse_latency_tracer)?;
+    let (top, warn) = (Tracefs::find()?, observer.warn);
+    let held = match companion {
+        Some(companion) => Some(Held::start_in(&plan.command, &companion.variables())?),
+        None => Held::if_any(&plan.command)?,
+    };
+    let signals = Signals::catch()?;
+    host::raise_open_files();
+    let mut setup = Setup::new(&top, plan, held.as_ref().map(Held::pid), warn)?;
+    let (metadata, mut drains) = prepare(&mut setup, plan, threads, warn)?;
+    // All threads that start from here on have a part in keeping up with a flood.
+    let priority = host::Priority::raise();
+    let output = Output::open(to, &metadata, warn)?;
+    drop(metadata);
+    let stored = output.sink().counters().stored;
+    if to.collector.is_none() && to.settings.max_size.is_some_and(|size| stored > size / 2) {
+        warn(&format!(
+            "formats and symbols alone take {} KiB, so the recording will outgrow its limit",
+            stored.div_ceil(1024)
+        ));
+    }
+
+    let (sink, tally) = (output.sink(), Tally::default());
+    let mut supervisor =
+        Supervisor::new((plan, to), (sink, &tally), (observer, companion), &signals, &top);
+    let reason = match supervisor.trace(&mut setup, &mut drains, held) {
+        Ok(reason) => reason,
+        Err(error) => {
+            output.discard(warn);
+            return Err(error);
+        }
+    };
+    drop(priority);
+    let status = supervisor.conclude(&reason, &mut drains, &top);
+
+    // An instance that is open cannot be removed.
+    drop(drains);
+    if plan.keeps_setup {
+        setup.journal.forget();
+    }
+    let failure = thread::scope(|scope| {
+        // The kernel takes its time to let go, and the file need not wait for that.
+        let finisher = thread::Builder::new().spawn_scoped(scope, || finish(sink, &tally));
+        drop(setup);
+        if sink.sync().is_ok() {
+            signals.allow_death();
+        }
+        finisher.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| finish(sink, &tally))
+    });
+    signals.allow_death();
+    let command_status = if let Reason::Command(status) = reason { Some(status) } else { None };
+    Ok(Outcome { saved: output.saved(), status, command_status, failure })
+}
+
+fn prepare(
+    setup: &mut Setup,
+    plan: &Plan,
+    threads: NonZeroUsize,
+    warn: Warn,
+) -> Result<(Metadata, Vec<Drain>), Error> {
+    let buffers: Vec<_> =
+        setup.buffers.iter().map(|buffer| (buffer.name.clone(), buffer.folder.clone())).collect();
+    let mut events: Vec<_> = match plan.saves_all_formats {
+        true => Catalog::read(&setup.top)?.events,
+        false => setup.buffers.iter().flat_map(|buffer| buffer.events.keys().cloned()).collect(),
+    };
+    events.sort();
+    events.dedup();
+    let mut metadata = describe(&setup.top, &buffers, &events, warn)?;
+    if plan.saves_date {
+        metadata.options.push(describe::date(&buffers[0].1, &metadata.buffers[0].clock)?);
+    }
+    for (_, folder) in buffers.iter().filter(|(_, folder)| folder.has("buffer_percent")) {
+        setup.journal.set(folder, "buffer_percent", drain::WAKING_PERCENT)?;
+    }
+    let drains = Drain::open(&buffers, &metadata, false, threads)?;
+    Ok((metadata, drains))
+}
+
+/// Gives the first failure.
+pub(crate) fn finish(sink: &dyn Sink, tally: &Tally) -> Option<Error> {
+    let failure = tally.failure.lock().clone();
+    let ending = failure.as_ref().map_or(Ending::Whole, |e| Ending::CutShort(e.to_string()));
+    let finished = sink.finish(ending);
+    failure.or(finished.err().map(Error::from))
+}
