@@ -1,0 +1,138 @@
+"""Stands in for the reading side of Babeltrace 2's bindings: `from tracemill import bt2`.
+
+    for message in bt2.TraceCollectionMessageIterator(path):
+        if type(message) is bt2._EventMessageConst:
+            print(message.default_clock_snapshot.ns_from_origin, message.event.name)
+
+It reads a trace.dat or a perf.data too.
+"""
+
+from collections.abc import Mapping
+
+from .._errors import Error as _Error
+from .._native import _ClockSnapshotConst, _EventConst, _EventMessageConst
+from .field import (
+    _ArrayFieldConst,
+    _BitArrayFieldConst,
+    _BlobFieldConst,
+    _BoolFieldConst,
+    _ContainerFieldConst,
+    _DoublePrecisionRealFieldConst,
+    _DynamicArrayFieldConst,
+    _DynamicArrayFieldWithLengthFieldConst,
+    _DynamicBlobFieldConst,
+    _DynamicBlobFieldWithLengthFieldConst,
+    _EnumerationFieldConst,
+    _FieldConst,
+    _IntegerFieldConst,
+    _IntegralFieldConst,
+    _NumericFieldConst,
+    _OptionFieldConst,
+    _RealFieldConst,
+    _SignedEnumerationFieldConst,
+    _SignedIntegerFieldConst,
+    _SinglePrecisionRealFieldConst,
+    _StaticArrayFieldConst,
+    _StaticBlobFieldConst,
+    _StringFieldConst,
+    _StructureFieldConst,
+    _UnsignedEnumerationFieldConst,
+    _UnsignedIntegerFieldConst,
+    _VariantFieldConst,
+    _VariantFieldWithSignedIntegerSelectorFieldConst,
+    _VariantFieldWithUnsignedIntegerSelectorFieldConst,
+)
+from .iterator import (
+    AutoSourceComponentSpec,
+    ComponentSpec,
+    TraceCollectionMessageIterator,
+    find_plugin,
+)
+from .message import (
+    _DiscardedEventsMessageConst,
+    _DiscardedMessageConst,
+    _DiscardedPacketsMessageConst,
+    _MessageConst,
+    _MessageIteratorInactivityMessageConst,
+    _PacketBeginningMessageConst,
+    _PacketEndMessageConst,
+    _PacketMessageConst,
+    _StreamBeginningMessageConst,
+    _StreamEndMessageConst,
+    _StreamMessageConst,
+    _UnknownClockSnapshot,
+)
+from .metadata import (
+    ClockClassOffset,
+    EventClassLogLevel,
+    _ClockClassConst,
+    _EventClassConst,
+    _PacketConst,
+    _StreamClassConst,
+    _StreamConst,
+    _TraceClassConst,
+    _TraceConst,
+)
+
+__all__ = [
+    "AutoSourceComponentSpec",
+    "ClockClassOffset",
+    "ComponentSpec",
+    "EventClassLogLevel",
+    "TraceCollectionMessageIterator",
+    "_ArrayFieldConst",
+    "_BitArrayFieldConst",
+    "_BlobFieldConst",
+    "_BoolFieldConst",
+    "_ClockClassConst",
+    "_ClockSnapshotConst",
+    "_ContainerFieldConst",
+    "_DiscardedEventsMessageConst",
+    "_DiscardedMessageConst",
+    "_DiscardedPacketsMessageConst",
+    "_DoublePrecisionRealFieldConst",
+    "_DynamicArrayFieldConst",
+    "_DynamicArrayFieldWithLengthFieldConst",
+    "_DynamicBlobFieldConst",
+    "_DynamicBlobFieldWithLengthFieldConst",
+    "_EnumerationFieldConst",
+    "_Error",
+    "_EventClassConst",
+    "_EventConst",
+    "_EventMessageConst",
+    "_FieldConst",
+    "_IntegerFieldConst",
+    "_IntegralFieldConst",
+    "_MessageConst",
+    "_MessageIteratorInactivityMessageConst",
+    "_NumericFieldConst",
+    "_OptionFieldConst",
+    "_PacketBeginningMessageConst",
+    "_PacketConst",
+    "_PacketEndMessageConst",
+    "_PacketMessageConst",
+    "_RealFieldConst",
+    "_SignedEnumerationFieldConst",
+    "_SignedIntegerFieldConst",
+    "_SinglePrecisionRealFieldConst",
+    "_StaticArrayFieldConst",
+    "_StaticBlobFieldConst",
+    "_StreamBeginningMessageConst",
+    "_StreamClassConst",
+    "_StreamConst",
+    "_StreamEndMessageConst",
+    "_StreamMessageConst",
+    "_StringFieldConst",
+    "_StructureFieldConst",
+    "_TraceClassConst",
+    "_TraceConst",
+    "_UnknownClockSnapshot",
+    "_UnsignedEnumerationFieldConst",
+    "_UnsignedIntegerFieldConst",
+    "_VariantFieldConst",
+    "_VariantFieldWithSignedIntegerSelectorFieldConst",
+    "_VariantFieldWithUnsignedIntegerSelectorFieldConst",
+    "find_plugin",
+]
+
+Mapping.register(_EventConst)
