@@ -9,6 +9,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use positioned_io::ReadAt;
 pub use reader::Reader;
@@ -19,6 +20,7 @@ pub struct Input {
     path: PathBuf,
     data: Box<dyn ReadAt + Send + Sync>,
     len: u64,
+    failure: OnceLock<Fault>,
 }
 
 impl Input {
@@ -30,7 +32,7 @@ impl Input {
             (path.display().to_string(), File::open(path)?)
         };
         match file.seek(SeekFrom::End(0)) {
-            Ok(len) => Ok(Self { name, path: path.to_owned(), data: Box::new(file), len }),
+            Ok(len) => Ok(Self { path: path.to_owned(), ..Self::from_reader(&name, len, file) }),
             Err(_) => Self::spool(name, path, file),
         }
     }
@@ -51,7 +53,7 @@ impl Input {
     fn spool(name: String, path: &Path, mut pipe: impl Read) -> io::Result<Self> {
         let mut file = tempfile::tempfile()?;
         let len = io::copy(&mut pipe, &mut file)?;
-        Ok(Self { name, path: path.to_owned(), data: Box::new(file), len })
+        Ok(Self { path: path.to_owned(), ..Self::from_reader(&name, len, file) })
     }
 
     pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
@@ -60,7 +62,8 @@ impl Input {
 
     /// For bytes that are put together as they are read.
     pub fn from_reader(name: &str, len: u64, reader: impl ReadAt + Send + Sync + 'static) -> Self {
-        Self { name: name.to_owned(), path: name.into(), len, data: Box::new(reader) }
+        let (data, failure) = (Box::new(reader), OnceLock::new());
+        Self { name: name.to_owned(), path: name.into(), len, data, failure }
     }
 
     /// The path, as it was given.
@@ -91,10 +94,19 @@ impl Input {
                 Ok(0) => break,
                 Ok(count) => filled += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(self.damaged(position, format!("cannot read: {error}"))),
+                Err(error) => {
+                    let fault = self.damaged(position, format!("cannot read: {error}"));
+                    self.failure.get_or_init(|| fault.clone());
+                    return Err(fault);
+                }
             }
         }
         Ok(filled)
+    }
+
+    /// The first read that has failed. What then looked like damage may be sound.
+    pub fn read_failure(&self) -> Option<&Fault> {
+        self.failure.get()
     }
 
     /// The offset of the first `needle` that lies wholly in `start..end`.

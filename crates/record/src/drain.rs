@@ -26,6 +26,8 @@ const BATCH: usize = 256 << 10;
 /// How often every CPU is emptied, however little it has.
 const SWEEP_PERIOD: Duration = Duration::from_millis(250);
 const SWEEPS_FOR_EACH_REPORT: u32 = 4;
+/// After so many, tasks are looked up again, as their ids may be those of others by then.
+const SWEEPS_FOR_EACH_NAMING: u64 = 40;
 /// Older kernels call a buffer readable at its first event.
 const PAUSE: Duration = Duration::from_millis(2);
 
@@ -36,6 +38,7 @@ pub(crate) struct Tally {
     /// By the kernel's counters, and so up to a second old.
     pub lost: AtomicU64,
     pub has_loss: AtomicBool,
+    pub stops_on_loss: bool,
     pub new_tids: Mutex<Vec<i32>>,
     pub failure: Mutex<Option<Error>>,
 }
@@ -46,6 +49,14 @@ impl Tally {
         if let Err(error) = result {
             self.failure.lock().get_or_insert(error);
         }
+    }
+
+    /// The window is held at once, as the pages that tell of a loss are those of a flood.
+    fn note_loss(&self, has_loss: bool, sink: &dyn Sink) -> Result<(), Error> {
+        if has_loss && !self.has_loss.swap(true, Relaxed) && self.stops_on_loss {
+            sink.update(Update::Hold)?;
+        }
+        Ok(())
     }
 
     pub fn status(&self, sink: &dyn Sink) -> Status {
@@ -129,6 +140,9 @@ impl Drain {
     ) -> Result<(), Error> {
         for count in 0u64.. {
             let next_sweep = Instant::now() + SWEEP_PERIOD;
+            if count % SWEEPS_FOR_EACH_NAMING == 0 {
+                self.seen.forget_tasks();
+            }
             self.sweep(count % u64::from(SWEEPS_FOR_EACH_REPORT) == 0, sink, tally)?;
             while let Some(time) = next_sweep.checked_duration_since(Instant::now()) {
                 if !self.wait(stop, time) {
@@ -201,7 +215,7 @@ impl Drain {
                 if !bytes.is_empty() {
                     total += bytes.len();
                     tally.events.fetch_add(std::mem::take(&mut seen.events), Relaxed);
-                    tally.has_loss.fetch_or(seen.has_loss, Relaxed);
+                    tally.note_loss(seen.has_loss, sink)?;
                     tally.new_tids.lock().append(&mut seen.new_tids);
                     sink.append(cpu.lane, bytes)?;
                 }
@@ -217,7 +231,7 @@ impl Cpu {
         let Some(stats) = self.reader.ring.stats()? else { return Ok(None) };
         let before = std::mem::replace(&mut self.lost, stats.lost());
         tally.lost.fetch_add(self.lost.saturating_sub(before), Relaxed);
-        tally.has_loss.fetch_or(self.lost > 0, Relaxed);
+        tally.note_loss(self.lost > 0, sink)?;
         sink.update(Update::Stats(self.lane, stats.text))?;
         Ok(stats.now)
     }

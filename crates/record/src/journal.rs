@@ -161,19 +161,21 @@ impl Journal {
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        let mut is_busy = false;
+        let mut busy = String::new();
         for step in self.steps.iter().rev() {
             match step.run(&self.top) {
                 Err(error) if error.errno() != Some(Errno::NOENT) => {
-                    is_busy |= error.errno() == Some(Errno::BUSY);
+                    if error.errno() == Some(Errno::BUSY) {
+                        busy.insert_str(0, &step.line());
+                    }
                     (self.warn)(&error.to_string());
                 }
                 _ => {}
             }
         }
-        // The next run tries again.
-        if let Some((path, _)) = self.file.as_ref().filter(|_| !is_busy) {
-            _ = fs::remove_file(path);
+        // The next run tries those again. The others would undo what is another's by then.
+        if let Some((path, _)) = &self.file {
+            _ = if busy.is_empty() { fs::remove_file(path) } else { fs::write(path, busy) };
         }
     }
 }

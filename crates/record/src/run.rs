@@ -82,7 +82,8 @@ pub fn record(
         ));
     }
 
-    let (sink, tally) = (output.sink(), Tally::default());
+    let sink = output.sink();
+    let tally = Tally { stops_on_loss: plan.stop.on_loss, ..Tally::default() };
     let mut supervisor =
         Supervisor::new((plan, to), (sink, &tally), (observer, companion), &signals, &top);
     let reason = match supervisor.trace(&mut setup, &mut drains, held) {
@@ -100,11 +101,12 @@ pub fn record(
     if plan.keeps_setup {
         setup.journal.forget();
     }
+    let is_safe = sink.sync().is_ok();
     let failure = thread::scope(|scope| {
         // The kernel takes its time to let go, and the file need not wait for that.
         let finisher = thread::Builder::new().spawn_scoped(scope, || finish(sink, &tally));
         drop(setup);
-        if sink.sync().is_ok() {
+        if is_safe {
             signals.allow_death();
         }
         finisher.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(|| finish(sink, &tally))
@@ -139,10 +141,14 @@ fn prepare(
     Ok((metadata, drains))
 }
 
-/// Gives the first failure.
+/// Gives the first failure, and that of finishing.
 pub(crate) fn finish(sink: &dyn Sink, tally: &Tally) -> Option<Error> {
     let failure = tally.failure.lock().clone();
     let ending = failure.as_ref().map_or(Ending::Whole, |e| Ending::CutShort(e.to_string()));
-    let finished = sink.finish(ending);
-    failure.or(finished.err().map(Error::from))
+    match (failure, sink.finish(ending).err().map(Error::from)) {
+        (Some(first), Some(last)) if first.to_string() != last.to_string() => {
+            Some(Error::new(format!("{first}. Then: {last}")))
+        }
+        (first, last) => first.or(last),
+    }
 }

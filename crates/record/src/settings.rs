@@ -67,17 +67,17 @@ impl Settings<'_> {
         }
     }
 
-    /// `list` is `pid` or `notrace_pid`.
+    /// `list` is `pid` or `notrace_pid`. `applies` says whether to events, and whether to the tracer.
     pub fn pids(
         &mut self,
         list: &str,
         pids: &[u32],
         has_children: bool,
-        has_tracer: bool,
+        applies: [bool; 2],
     ) -> Result<(), Error> {
         let text = pids.iter().map(u32::to_string).collect::<Vec<_>>().join("\n");
         let kinds = [("event", "event-fork"), ("ftrace", "function-fork")];
-        for (kind, option) in kinds.into_iter().take(1 + usize::from(has_tracer)) {
+        for ((kind, option), _) in kinds.into_iter().zip(applies).filter(|(_, applies)| *applies) {
             let file = format!("set_{kind}_{list}");
             if !pids.is_empty() {
                 self.option(option, has_children)?;

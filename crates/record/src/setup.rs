@@ -4,6 +4,7 @@ use std::fs::{File, TryLockError};
 use std::process;
 
 use rustix::io::Errno;
+use tracemill_model::EventName;
 
 use crate::choice::{self, Chooser, Filtered};
 use crate::events::Catalog;
@@ -66,7 +67,7 @@ impl Setup {
             let mut settings = Settings { top, buffer: &folder, journal, warn };
             settings.shape(wish)?;
             settings.task_names(plan.task_names);
-            settings.pids("pid", &pids, wish.tasks.has_children, wish.tracer.is_some())?;
+            settings.pids("pid", &pids, wish.tasks.has_children, [true, wish.tracer.is_some()])?;
             settings.tracer(wish)?;
 
             let ignores_missing = plan.ignores_missing_events;
@@ -128,6 +129,8 @@ impl Setup {
                     return Err(in_use("function_graph has one set of filters for all buffers"));
                 }
                 _ if has_markers => {
+                    let why = "a recording that starts or ends would keep markers from the other";
+                    self.lock(&Tracefs::at(top.path("options")), why)?;
                     self.journal.set(&folder, MARKER_COPY, "1")?;
                     // A marker fails as a whole if one of the buffers that are to get it is off.
                     if !top.is_on("tracing_on") {
@@ -159,13 +162,16 @@ impl Setup {
         }
         let Self { top, buffers, journal, warn, .. } = self;
         let threads = host::threads_of(process::id());
-        for (Buffer { folder, has_tracer, .. }, wish) in buffers.iter().zip(&plan.buffers) {
+        for (Buffer { folder, has_tracer, watched, .. }, wish) in buffers.iter().zip(&plan.buffers)
+        {
             let Tasks { pids, has_command, has_recorder, .. } = &wish.tasks;
             let is_all_others = pids.is_empty() && !has_command && !has_recorder;
             // Linux 5.7 added this.
             if is_all_others && folder.has("set_event_notrace_pid") {
                 let mut settings = Settings { top, buffer: folder, journal, warn: *warn };
-                settings.pids("notrace_pid", &threads, true, *has_tracer)?;
+                // The awaited event must not be missed because it interrupts one of these threads.
+                let hides_events = watched.keys().all(is_never_in_interrupt);
+                settings.pids("notrace_pid", &threads, true, [hides_events, *has_tracer])?;
             }
         }
         Ok(())
@@ -193,6 +199,10 @@ pub(crate) fn lock(folder: &Tracefs, why: &str) -> Result<File, Error> {
             folder.root().display()
         ))),
     }
+}
+
+fn is_never_in_interrupt(event: &EventName) -> bool {
+    *event == choice::marker() || matches!(&*event.system, "syscalls" | "raw_syscalls")
 }
 
 fn in_use(need: &str) -> Error {

@@ -69,7 +69,8 @@ impl<'a> Watch<'a> {
             // An event with a filter is written after its triggers have run, so this would lose it.
             let is_written_first = *event == choice::marker() || buffer.events[event].is_none();
             let stops_at_once = stop.after.is_zero() && is_written_first;
-            for action in ["stacktrace:1", "traceoff"].iter().take(1 + usize::from(stops_at_once)) {
+            // The trigger that is added last runs first.
+            for action in ["traceoff", "stacktrace:1"].iter().skip(usize::from(!stops_at_once)) {
                 match journal.add_trigger(&buffer.folder, &file, &format!("{action} if {filter}")) {
                     Err(error) if error.is_rejection() => {
                         let filter = printable(filter);
@@ -81,6 +82,8 @@ impl<'a> Watch<'a> {
                 }
             }
         }
+        // An event between the two would have turned it off, unseen.
+        buffer.folder.write("tracing_on", "1")?;
         let (events, cpus) = (buffer.watched.keys().cloned().collect(), buffer.folder.cpus()?);
         let rate = Rate::starting();
         Ok(Self { stop, buffer: buffer.folder.clone(), events, cpus, rate })

@@ -33,8 +33,8 @@ pub(crate) struct Supervisor<'a> {
     names: Names,
     /// Those whose symbols the recording has.
     modules: Vec<String>,
-    /// The window has a size, and what comes after a stop condition could fill it.
-    guards_window: bool,
+    /// How much may be stored after a stop condition.
+    room_after: u64,
     command: Option<(u32, Running)>,
     start: Instant,
 }
@@ -56,7 +56,7 @@ impl<'a> Supervisor<'a> {
             tally,
             names: Names::new(top),
             modules: loaded_modules(),
-            guards_window: to.settings.max_size.is_some(),
+            room_after: to.settings.max_size.map_or(u64::MAX, |size| size / 2),
             command: None,
             start: Instant::now(),
         }
@@ -123,23 +123,27 @@ impl<'a> Supervisor<'a> {
         let (stop, sink, tally) = (&self.plan.stop, self.sink, self.tally);
         let (mut next_tick, mut next_modules) = (self.start, self.start + MODULES_PERIOD);
         let (mut next_look, mut has_seen_pause) = (self.start, false);
-        // Why, when, and how much of the window may expire before the time after it is cut short.
+        // Why, when, and how much had been stored by then.
         let mut met = None::<(Reason, Instant, u64)>;
         loop {
-            if met.is_none() {
-                let of_companion = self.companion.and_then(Companion::reason);
-                met = watch.check(tally)?.or(of_companion).map(|reason| {
-                    let counters = sink.counters();
-                    (reason, Instant::now(), counters.expired.midpoint(counters.appended))
-                });
+            if met.is_none()
+                && let Some(reason) =
+                    watch.check(tally)?.or_else(|| self.companion.and_then(Companion::reason))
+            {
+                sink.update(Update::Hold)?;
+                met = Some((reason, Instant::now(), sink.counters().packed));
+                // What follows may overwrite a snapshot's buffers many times.
+                if !stop.after.is_zero() {
+                    drain::on_all(idle, tally, |drain| drain.finish(sink, tally));
+                }
             }
             let mut pause =
                 self.companion.map(|_| COMPANION_PERIOD).or(watch.period()).unwrap_or(TICK);
-            if let Some((reason, time, limit)) = &met {
+            if let Some((reason, time, packed)) = &met {
                 pause = pause.min(stop.after.saturating_sub(time.elapsed()));
                 if pause.is_zero() || *reason == Reason::Failure {
                     return Ok(reason.clone());
-                } else if self.guards_window && sink.counters().expired > *limit {
+                } else if sink.counters().packed.saturating_sub(*packed) > self.room_after {
                     (self.observer.warn)(
                         "--after is cut short, to keep half of the window before it",
                     );
@@ -243,7 +247,12 @@ fn have_ended(pids: &[u32]) -> bool {
     !pids.is_empty() && !pids.iter().any(|&pid| host::is_alive(pid))
 }
 
+/// The name and the address of each.
 fn loaded_modules() -> Vec<String> {
     let text = fs::read_to_string("/proc/modules").unwrap_or_default();
-    text.lines().filter_map(|line| Some(line.split(' ').next()?.to_owned())).collect()
+    let module = |line: &str| {
+        let mut words = line.split(' ');
+        Some(format!("{} {}", words.next()?, words.nth(4)?))
+    };
+    text.lines().filter_map(module).collect()
 }

@@ -12,6 +12,7 @@ use tracemill_ftrace::live::{
     Draft, Extent, PLAN, Parts, Place, Plan, RECORD_HEADER_SIZE, RESERVE, Segment, framed,
 };
 use tracemill_input::as_index;
+use tracemill_model::Fault;
 
 use crate::disk::{Change, Disk, Handle};
 use crate::{Error, naming, reserve};
@@ -82,6 +83,7 @@ impl Finisher<'_> {
             self.disk.remove(&path)?;
         }
         self.check_name()?;
+        naming::keep_displaced(self.disk, self.place)?;
         self.disk.apply(Change::Rename(&self.head.path, &self.place.name))
     }
 
@@ -108,6 +110,7 @@ impl Finisher<'_> {
             disk.apply(Change::Sync(&Handle::open(&self.place.segment(segment.number))?))?;
         }
         let Draft { plan, pieces } = Draft::new(parts).map_err(Error::of("lay out", &head.path))?;
+        parts.segments.iter().try_for_each(check_was_read)?;
         disk.apply(Change::Resize(head, parts.about.head_size))?;
         disk.apply(Change::Resize(head, plan.size))?;
         pieces.iter().try_for_each(|(at, bytes)| disk.apply(Change::Write(head, *at, bytes)))?;
@@ -121,6 +124,7 @@ impl Finisher<'_> {
     fn empty(&mut self, segment: &Segment, plan: &Plan) -> Result<(), Error> {
         let planned = |it: Extent| Some((it, plan.offset_of(it.lane, it.position, it.size)?));
         let moves: Vec<Move> = segment.all_extents().into_iter().filter_map(planned).collect();
+        check_was_read(segment)?;
         let mut left = &moves[..];
         while !left.is_empty() {
             let (before, last) = split_last(left, self.step);
@@ -181,6 +185,12 @@ impl Finisher<'_> {
             write(run[0].1, &run.iter().map(chunk).collect::<Vec<_>>().concat())
         })
     }
+}
+
+/// Chunks that could not be read just now are not to be given up as damaged.
+fn check_was_read(Segment { input, .. }: &Segment) -> Result<(), Error> {
+    let error = |fault: &Fault| Error::about(input.path(), ErrorKind::Other, &fault.cause);
+    input.read_failure().map(error).map_or(Ok(()), Err)
 }
 
 /// How much of the log lies from the first chunk's start to the end of the last.

@@ -31,8 +31,10 @@ pub(crate) struct Log {
     window_begins: BTreeMap<u32, u64>,
     /// Of all its files.
     pub size: u64,
-    /// Bytes of pages in the segments that were dropped.
-    pub expired: u64,
+    /// The same, with those that were deleted.
+    pub written: u64,
+    /// The first segment that may not expire.
+    held: Option<u64>,
 }
 
 struct OpenSegment {
@@ -45,11 +47,20 @@ struct OpenSegment {
 struct Summary {
     number: u64,
     size: u64,
-    unpacked_size: u64,
     /// By lane, the position at its end and the time of its last event.
     ends: BTreeMap<u32, (u64, u64)>,
     /// When it was first seen open, or once it is full, first seen so.
     since: Option<Instant>,
+}
+
+impl Summary {
+    fn may_expire(&self, held: Option<u64>) -> bool {
+        held.is_none_or(|first| self.number < first)
+    }
+
+    fn is_older(&self, age: Option<Duration>, now: Instant) -> bool {
+        self.since.zip(age).is_some_and(|(since, age)| now.saturating_duration_since(since) >= age)
+    }
 }
 
 /// What has been written since the last sync.
@@ -83,7 +94,8 @@ impl Log {
             unsynced: Unsynced::default(),
             window_begins: BTreeMap::new(),
             size: 0,
-            expired: 0,
+            written: 0,
+            held: None,
         }
     }
 
@@ -92,7 +104,7 @@ impl Log {
         &mut self,
         lane: u32,
         chunk: &[u8],
-        (unpacked_size, last_time): (u64, u64),
+        last_time: u64,
         budget: Option<u64>,
     ) -> Result<bool, Error> {
         let mut open = self.open.take().map_or_else(|| self.begin_segment(), Ok)?;
@@ -103,7 +115,6 @@ impl Log {
         self.positions[lane as usize] += size;
         self.unsynced.changes.ends.insert(lane, position + size);
         open.records.push(record);
-        open.summary.unpacked_size += unpacked_size;
         open.summary.ends.insert(lane, (position + size, last_time));
 
         let mut limit = (self.size / u64::from(SEGMENTS)).max(self.least_segment_size);
@@ -132,6 +143,7 @@ impl Log {
         self.disk.apply(Change::Write(file, summary.size, bytes))?;
         summary.size += bytes.len() as u64;
         self.size += bytes.len() as u64;
+        self.written += bytes.len() as u64;
         let Unsynced { files, changes, .. } = &mut self.unsynced;
         if changes.synced_segment != Some(summary.number) {
             files.push(file.clone());
@@ -148,7 +160,20 @@ impl Log {
     }
 
     pub fn can_shrink(&self) -> bool {
-        !self.full.is_empty()
+        self.full.front().is_some_and(|oldest| oldest.may_expire(self.held))
+    }
+
+    /// Keeps for good the newest segments, up to `size` and as far back as `age`.
+    pub fn hold(&mut self, size: Option<u64>, age: Option<Duration>, now: Instant) {
+        let open = self.open.as_ref().map(|open| &open.summary);
+        let (mut first, mut total) = (self.next_number, 0);
+        for summary in open.into_iter().chain(self.full.iter().rev()) {
+            (first, total) = (summary.number, total + summary.size);
+            if size.is_some_and(|size| total >= size) || summary.is_older(age, now) {
+                break;
+            }
+        }
+        self.held.get_or_insert(first);
     }
 
     /// Lets the oldest segments expire, until the rest is within `size` and none is older than `keep`.
@@ -158,26 +183,24 @@ impl Log {
         keep: Option<Duration>,
         now: Instant,
     ) -> Result<(), Error> {
-        let is_older = |summary: &mut Summary, age: Option<Duration>| {
-            let since = *summary.since.get_or_insert(now);
-            age.is_some_and(|age| now.saturating_duration_since(since) >= age)
-        };
         let step = keep.map(|keep| keep / SEGMENTS);
-        if let Some(open) = self.open.take_if(|open| is_older(&mut open.summary, step)) {
+        self.open.iter_mut().for_each(|open| _ = open.summary.since.get_or_insert(now));
+        if let Some(open) = self.open.take_if(|open| open.summary.is_older(step, now)) {
             self.end_segment(open)?;
         }
         self.full.iter_mut().for_each(|summary| _ = summary.since.get_or_insert(now));
         let mut left = self.size;
-        while let Some(oldest) =
-            self.full.pop_front_if(|it| size.is_some_and(|size| left > size) || is_older(it, keep))
-        {
+        while let Some(oldest) = self.full.pop_front_if(|it| {
+            it.may_expire(self.held)
+                && (size.is_some_and(|size| left > size) || it.is_older(keep, now))
+        }) {
             left -= oldest.size;
             self.expire(oldest);
         }
         Ok(())
     }
 
-    fn expire(&mut self, Summary { number, size, unpacked_size, ends, .. }: Summary) {
+    fn expire(&mut self, Summary { number, size, ends, .. }: Summary) {
         let Unsynced { changes, expired, .. } = &mut self.unsynced;
         changes.first_segment = Some(number + 1);
         for (lane, (end, last_time)) in ends {
@@ -188,7 +211,6 @@ impl Log {
             changes.starts.insert(lane, end);
         }
         expired.push((self.place.segment(number), size));
-        self.expired += unpacked_size;
     }
 
     pub fn take_unsynced(&mut self) -> Unsynced {

@@ -106,6 +106,17 @@ impl Taking {
     }
 }
 
+/// A recording that has ended with no events is not worth an earlier one.
+pub(crate) fn keep_displaced(disk: &Disk, place: &Place) -> Result<(), Error> {
+    let (displaced, is_there) =
+        (place.folder.join(DISPLACED), |path: &Path| path.symlink_metadata().is_ok());
+    let mut names = (2_u64..).map(|number| place.name.with_added_extension(format!("old{number}")));
+    match is_there(&displaced).then(|| names.find(|name| !is_there(name))).flatten() {
+        Some(name) => disk.apply(Change::Rename(&displaced, &name)),
+        None => Ok(()),
+    }
+}
+
 /// An earlier `.old` file makes way, unless it is a recording that nobody has finished.
 fn old_name(name: &Path) -> PathBuf {
     let mut old = name.with_added_extension("old");

@@ -31,6 +31,9 @@ pub enum Update {
     Kallsyms(Vec<u8>),
     /// One more option for the file.
     Option(FileOption),
+    /// The awaited moment has come. The newer half of the rolling window is never dropped, even if
+    /// the recording then outgrows its limit. Only the first counts.
+    Hold,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,8 +42,8 @@ pub struct Counters {
     pub appended: u64,
     /// Bytes that the recording takes now.
     pub stored: u64,
-    /// Bytes of pages that the rolling window has dropped.
-    pub expired: u64,
+    /// Bytes that all pages so far have taken, with those that the rolling window has dropped.
+    pub packed: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

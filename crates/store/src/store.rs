@@ -193,6 +193,7 @@ impl Sink for Store {
             Update::Lacks(lane, time) => _ = learnt().lacks.insert(number(lane)?, time),
             Update::PrintkFormats(text) => self.replace_section(Journal::PRINTK, &text)?,
             Update::Kallsyms(text) => self.replace_section(Journal::KALLSYMS, &text)?,
+            Update::Hold => self.writer.hold(Instant::now()),
             Update::Option(option) => {
                 learnt()
                     .add_option(option)

@@ -148,7 +148,7 @@ impl Writer {
             log = self.log.lock();
         }
         self.check()?;
-        let written = log.write(route.lane, &chunk, (u64::from(*size), *last_time), self.budget());
+        let written = log.write(route.lane, &chunk, *last_time, self.budget());
         if self.guard(written)? && self.settings.max_size.is_some() {
             self.hurry.get().inspect(|hurry| hurry());
         }
@@ -159,6 +159,11 @@ impl Writer {
     fn budget(&self) -> Option<u64> {
         let overhead = self.overhead.load(Relaxed);
         self.settings.max_size.map(|size| size.saturating_sub(overhead).max(size / 2))
+    }
+
+    pub fn hold(&self, now: Instant) {
+        let (size, age) = (self.budget(), self.settings.keep);
+        self.log.lock().hold(size.map(|size| size / 2), age.map(|age| age / 2), now);
     }
 
     /// Makes all that was appended or learnt durable, and moves the window on.
@@ -244,7 +249,7 @@ impl Writer {
     pub fn counters(&self) -> Counters {
         let log = self.log.lock();
         let stored = log.size + self.overhead.load(Relaxed);
-        Counters { appended: self.appended.load(Relaxed), stored, expired: log.expired }
+        Counters { appended: self.appended.load(Relaxed), stored, packed: log.written }
     }
 
     fn guard<T>(&self, result: Result<T, Error>) -> Result<T, Error> {

@@ -15,11 +15,12 @@ pub(super) struct Knowledge {
     metadata: Metadata,
     task_names: BTreeMap<i32, Vec<u8>>,
     stats: BTreeMap<Lane, String>,
+    is_held: bool,
 }
 
 impl Knowledge {
     pub fn new(metadata: Metadata) -> Self {
-        Self { metadata, task_names: BTreeMap::new(), stats: BTreeMap::new() }
+        Self { metadata, task_names: BTreeMap::new(), stats: BTreeMap::new(), is_held: false }
     }
 
     /// Says whether the update is worth sending.
@@ -34,6 +35,7 @@ impl Knowledge {
             Update::Option(option) => self.metadata.options.push(option.clone()),
             Update::TaskNames(names) => self.task_names.extend(names.iter().cloned()),
             Update::Stats(lane, text) => _ = self.stats.insert(*lane, text.clone()),
+            Update::Hold => self.is_held = true,
             Update::Drained(..) | Update::Lacks(..) => {}
         }
         true
@@ -56,6 +58,9 @@ impl Knowledge {
     }
 
     pub fn fill(&mut self, store: &Store, backlog: Backlog) -> Result<(), Error> {
+        if self.is_held {
+            store.update(Update::Hold)?;
+        }
         for (lane, time) in &backlog.forgotten {
             store.update(Update::Lacks(*lane, *time))?;
         }

@@ -157,8 +157,8 @@ impl Sink for Client {
 
     fn counters(&self) -> Counters {
         let local = self.shared.relay.store().map(Sink::counters).unwrap_or_default();
-        let stored = local.stored + self.shared.relay.bytes_sent();
-        Counters { appended: self.appended.load(Relaxed), stored, ..local }
+        let (appended, sent) = (self.appended.load(Relaxed), self.shared.relay.bytes_sent());
+        Counters { appended, stored: local.stored + sent, packed: local.packed + sent }
     }
 
     fn finish(&self, ending: Ending) -> Result<(), Error> {

@@ -42,6 +42,7 @@ const KALLSYMS: u32 = ACCEPT + 11;
 const OPTION: u32 = ACCEPT + 12;
 const BUFFER: u32 = ACCEPT + 13;
 const LACKS: u32 = ACCEPT + 14;
+const HOLD: u32 = ACCEPT + 15;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Message {
@@ -181,6 +182,7 @@ impl Message {
             ),
             DRAINED => Self::Update(Update::Drained(fields.lane()?, fields.u64()?)),
             LACKS => Self::Update(Update::Lacks(fields.lane()?, fields.u64()?)),
+            HOLD => Self::Update(Update::Hold),
             STATS => Self::Update(Update::Stats(fields.lane()?, text())),
             TASK_NAMES => Self::Update(Update::TaskNames(task_names(&body)?)),
             PRINTK => Self::Update(Update::PrintkFormats(unpack(&body)?)),
@@ -207,6 +209,7 @@ fn encode_update(update: &Update, frame: &mut Frame) -> io::Result<u32> {
     Ok(match update {
         Update::Drained(lane, time) => frame.lane(*lane)?.u64(*time).body([], DRAINED),
         Update::Lacks(lane, time) => frame.lane(*lane)?.u64(*time).body([], LACKS),
+        Update::Hold => HOLD,
         Update::Stats(lane, text) => frame.lane(*lane)?.body(text, STATS),
         Update::TaskNames(names) => {
             for (pid, name) in names {

@@ -144,6 +144,7 @@ fn keeps_the_extension_as_it_was_released() {
         (update(Update::Option(FileOption { id: 9, data: text().into() })), &[9], b"ab"),
         (Message::Buffer(buffer), &[9], b"ab\0c\0"),
         (update(Update::Lacks(lane, 7)), &[1, 2, 0, 7], b""),
+        (update(Update::Hold), &[], b""),
     ];
     for (kind, (message, fixed, body)) in (0x544d_0000..).zip(messages) {
         let fixed: Vec<_> = fixed.iter().flat_map(|word| word.to_be_bytes()).collect();

@@ -47,6 +47,12 @@ pub(crate) struct Seen {
     tids: FxHashSet<i32>,
 }
 
+impl Seen {
+    pub fn forget_tasks(&mut self) {
+        self.tids.clear();
+    }
+}
+
 pub(crate) struct Reader<R> {
     pub ring: R,
     inspector: Inspector,

@@ -32,8 +32,23 @@ fn a_run_that_fails_to_start_leaves_all_as_it_was() {
     assert_eq!([read(&path), read(&old)], ["last", "before last"]);
 
     kernel.store(&path, Settings::default()).finish(Ending::Whole).unwrap();
-    assert_eq!(read(&old), "last");
-    assert_eq!(names_beside(&path), ["trace.dat", "trace.dat.old"]);
+    assert_eq!([read(&old), read(&path.with_added_extension("old2"))], ["last", "before last"]);
+
+    let store = kernel.store(&path, Settings::default());
+    kernel.append_all(&store);
+    store.finish(Ending::Whole).unwrap();
+    assert_eq!(names_beside(&path), ["trace.dat", "trace.dat.old", "trace.dat.old2"]);
+}
+
+#[test]
+fn a_segment_that_cannot_be_read_for_a_while_is_not_given_up() {
+    let (kernel, (folder, path)) = (Kernel::new(2, 2000), scratch());
+    let (segment, aside) = (killed(&kernel, &path).segment(1), folder.path().join("aside"));
+    fs::rename(&segment, &aside).and_then(|()| fs::create_dir(&segment)).unwrap();
+    assert!(resume(&path).is_err());
+    fs::remove_dir(&segment).and_then(|()| fs::rename(&aside, &segment)).unwrap();
+    resume(&path).unwrap();
+    assert!(Seen::at(&path).cpu(1).events == kernel.all.cpu(1).events);
 }
 
 #[test]

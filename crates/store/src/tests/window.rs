@@ -38,7 +38,33 @@ fn a_window_by_size_keeps_to_it_and_nearly_fills_it() {
     store.finish(Ending::Whole).unwrap();
     assert!((max_size / 2..max_size).contains(&size_of_all(folder.path())));
     assert!(window_begin(&kernel, &Seen::at(&path)) > Workload::START);
-    assert!((1..store.counters().appended).contains(&store.counters().expired));
+    assert!((max_size..store.counters().appended).contains(&store.counters().packed));
+}
+
+#[test]
+fn what_comes_after_the_moment_pushes_out_at_most_half_of_the_window() {
+    let kernel = Kernel::new(2, 20_000);
+    let (before, flood) = kernel.pages.split_at(kernel.pages.len() / 4);
+    let (start, moment) = (Instant::now(), flood[0].0);
+    let at = |time: u64| start + Duration::from_nanos(time - Workload::START);
+    for settings in [
+        Settings { max_size: Some(100_000), ..Settings::default() },
+        Settings { keep: Some(Duration::from_millis(2)), ..Settings::default() },
+    ] {
+        let (_folder, path) = scratch();
+        let store = kernel.store(&path, settings);
+        let play = |pages: &[(u64, crate::Lane, Vec<u8>)]| {
+            for pages in pages.chunks(4) {
+                pages.iter().for_each(|(_, lane, page)| store.append(*lane, page).unwrap());
+                store.writer.commit(at(pages[pages.len() - 1].0)).unwrap();
+            }
+            moment.saturating_sub(Seen::at(&path).cpu(0).gaps[0].end.unwrap())
+        };
+        let whole = play(before);
+        store.writer.hold(at(moment));
+        let kept = play(flood);
+        assert!((whole * 2 / 5..whole * 4 / 5).contains(&kept), "{kept} of {whole}");
+    }
 }
 
 #[test]

@@ -131,6 +131,8 @@ pub fn conclude(
             let threads = threads.min(NonZeroUsize::MIN.saturating_add(more));
             say(&verdict(path, threads).unwrap_or_else(|cause| cause));
         }
+    } else if !is_quiet {
+        say(&format!("Sent: {}", status::totals(status, None)));
     }
     if is_quiet && status.lost > 0 {
         console::warn(&format!("{} events were lost; see `tracemill check`", status.lost));
