@@ -19,6 +19,7 @@ use crate::window::{Place, Window};
 use crate::{CtfTrace, Settings};
 
 pub(crate) const METADATA: &str = "metadata";
+const INDEX_HEADER_SIZE: u64 = 16;
 /// That of LTTng's kernel tracer, with every event enabled, has a few MiB.
 const LARGEST_METADATA: u64 = 256 << 20;
 
@@ -259,7 +260,7 @@ fn first_packet(catalog: &Catalog, input: &Input) -> Result<Packet, Fault> {
         .map_err(|fault| ends_in_zeros(input, 0).unwrap_or(fault))
 }
 
-/// Every file that is not hidden or empty. None stays open, as there may be thousands.
+/// Every file that is not hidden or empty, and every one that an index misses. None stays open, as there may be thousands.
 fn stream_files(
     catalog: &Catalog,
     folder: &Path,
@@ -287,5 +288,24 @@ fn stream_files(
         let first = first_packet(catalog, &input).ok().or_else(|| searches.then(search).flatten());
         Some(StreamFile { path, input, first })
     });
-    files.collect()
+    let mut files: Vec<_> = files.collect();
+    for path in indexed_files(folder).filter(|_| !catalog.has_notes) {
+        if path
+            .metadata()
+            .map_or_else(|it| it.kind() == io::ErrorKind::NotFound, |it| it.len() == 0)
+        {
+            let input = Input::from_bytes(&path.display().to_string(), Vec::new());
+            files.push(StreamFile { path, input, first: None });
+        }
+    }
+    files
+}
+
+/// The stream files whose indexes list a packet.
+fn indexed_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(folder.join("index")).min_depth(1).max_depth(1).sort_by_file_name();
+    entries.into_iter().flatten().filter_map(|entry| {
+        let (path, has_entries) = (entry.path(), entry.metadata().ok()?.len() > INDEX_HEADER_SIZE);
+        (has_entries && path.extension()? == "idx").then_some(folder.join(path.file_stem()?))
+    })
 }

@@ -101,6 +101,10 @@ impl<'a> Packets<'a> {
             let input = &self.files[place.file].input;
             let before = self.before.take().filter(|_| goes_on);
             let packet = match place.offset.cmp(&input.size()) {
+                Ordering::Equal if input.size() == 0 && !self.catalog.has_notes => {
+                    let cause = "its index lists packets, but the file is empty or not here";
+                    return Some(Err(input.fault(FaultKind::CutOff, 0, cause)));
+                }
                 Ordering::Equal => Ok(None),
                 Ordering::Greater => Err(input.cut_off("a packet")),
                 Ordering::Less => Packet::read(self.catalog, input, place, window, size).map(Some),

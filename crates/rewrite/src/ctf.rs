@@ -37,7 +37,11 @@ pub(crate) fn write<'a>(
         return Err(Error::Refused(cause.to_owned()));
     }
     let folders = traces.iter().flat_map(|trace| trace.folders());
-    let output = NewFolder::create(options.output, &Vec::from_iter(inputs.iter().chain(folders)))?;
+    let mut read = Vec::from_iter(inputs.iter().chain(folders).map(PathBuf::as_path));
+    for trace in traces {
+        read.extend((0..trace.streams().len()).map(|stream| trace.identity(stream).first_file));
+    }
+    let output = NewFolder::create(options.output, &read)?;
     let mut copier = Copier {
         excerpt,
         progress: options.progress,

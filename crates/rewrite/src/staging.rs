@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, NamedTempFile, TempDir};
+use tempfile::{Builder, NamedTempFile, TempDir, TempPath};
 
 use crate::Error;
 
@@ -35,14 +35,34 @@ impl NewFile {
 
     /// Replaces any file of its name, and returns its size.
     pub fn finish(self) -> Result<u64, Error> {
+        self.close()?.publish()
+    }
+
+    /// For one of several that are to appear only when all are written.
+    pub fn close(self) -> Result<ClosedFile, Error> {
         let Self { partial, target } = self;
-        let finish = || {
-            partial.as_file().sync_all()?;
-            let size = partial.as_file().metadata()?.len();
+        let synced = partial.as_file().sync_all().and_then(|()| partial.as_file().metadata());
+        let size = synced.map_err(Error::writing(&target.given))?.len();
+        Ok(ClosedFile { partial: partial.into_temp_path(), target, size })
+    }
+}
+
+/// Is removed if it is dropped before [`ClosedFile::publish`].
+pub struct ClosedFile {
+    partial: TempPath,
+    target: Target,
+    size: u64,
+}
+
+impl ClosedFile {
+    /// As [`NewFile::finish`].
+    pub fn publish(self) -> Result<u64, Error> {
+        let Self { partial, target, size } = self;
+        let publish = || {
             partial.persist(&target.place)?;
             File::open(&target.folder)?.sync_all().map(|()| size)
         };
-        finish().map_err(Error::writing(&target.given))
+        publish().map_err(Error::writing(&target.given))
     }
 }
 

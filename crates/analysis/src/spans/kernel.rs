@@ -23,6 +23,7 @@ pub(super) enum Known<'a> {
     Kvm(Side),
     Wake {
         is_queued: bool,
+        is_new: bool,
     },
     Switch,
     Block(Stage),
@@ -62,8 +63,9 @@ impl<'a> Known<'a> {
             ("", name) if let Some(it) = name.strip_prefix("x86_irq_vectors_") => vector(it)?,
             ("kvm" | "", "kvm_exit" | "kvm_x86_exit") => Self::Kvm(Begin),
             ("kvm" | "", "kvm_entry" | "kvm_x86_entry") => Self::Kvm(End),
-            ("sched" | "", "sched_waking") => Self::Wake { is_queued: false },
-            ("sched" | "", "sched_wakeup" | "sched_wakeup_new") => Self::Wake { is_queued: true },
+            ("sched" | "", "sched_waking") => Self::Wake { is_queued: false, is_new: false },
+            ("sched" | "", "sched_wakeup") => Self::Wake { is_queued: true, is_new: false },
+            ("sched" | "", "sched_wakeup_new") => Self::Wake { is_queued: true, is_new: true },
             ("sched" | "", "sched_switch") => Self::Switch,
             ("block" | "", "block_rq_issue") => Self::Block(Stage::Issue),
             ("block" | "", "block_rq_requeue") => Self::Block(Stage::Requeue),
@@ -126,8 +128,12 @@ impl<'a> Known<'a> {
                 (Action::Alternate(Begin), name.unwrap_or(Name::Unknown))
             }
             Self::Kvm(End) => (Action::Alternate(End), Name::Unknown),
-            Self::Wake { is_queued } => {
-                (Action::Wake { task: subject(event_type, "")?, is_queued }, Name::Task)
+            Self::Wake { is_queued, is_new } => {
+                let is_waking = |name: &EventName| split(name).1 == "sched_waking";
+                let follows_waking =
+                    is_queued && !is_new && source.event_names().iter().any(is_waking);
+                let task = subject(event_type, "")?;
+                (Action::Wake { task, is_queued, follows_waking }, Name::Task)
             }
             Self::Switch => {
                 let (previous, next) = (tid(event_type, "prev_")?, subject(event_type, "next_")?);

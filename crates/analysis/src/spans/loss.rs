@@ -79,13 +79,19 @@ impl Loss {
 
     /// An event from this time on may come after what is lost.
     pub(super) fn due(&self) -> u64 {
-        self.begin.map_or(0, |begin| begin.saturating_add(1).min(self.end.unwrap_or(u64::MAX)))
+        let next = |begin: u64| begin.saturating_add((!self.includes_its_ends()).into());
+        self.begin.map_or(0, |begin| next(begin).min(self.end.unwrap_or(u64::MAX)))
     }
 
     /// An event before this time may come before what is lost.
     pub(super) fn until(&self) -> u64 {
         let least = self.begin.map_or(0, |begin| begin.saturating_add(1));
-        self.end.map_or(u64::MAX, |end| end.max(least))
+        let next = |end: u64| end.saturating_add(self.includes_its_ends().into());
+        self.end.map_or(u64::MAX, |end| next(end).max(least))
+    }
+
+    fn includes_its_ends(&self) -> bool {
+        matches!(self.cause, Cause::ClockStepsBack)
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tracemill_engine::{Event, Item, Sieve, Sifted};
-use tracemill_model::{Gap, TimeUnit};
+use tracemill_model::{Gap, TimeUnit, TypeId};
 
 use super::lane::Edge;
-use super::plan::{Family, TaskChange};
+use super::plan::{Family, Rule, TaskChange};
 use super::step::{Step, read_tid};
 use super::track::{Running, Track};
 use super::{Cause, Kept, Kind, LateGaps, Loss, Mark, Plan, Sink};
@@ -26,6 +26,8 @@ pub struct Pairing<'a> {
     losses: u64,
     next_due: u64,
     now: u64,
+    /// The type, task and CPU of the event at that time.
+    last: (TypeId, i32, Option<u32>),
     /// If they were not known beforehand, and whether any has come too late.
     late: Option<(LateGaps, bool)>,
 }
@@ -50,6 +52,7 @@ impl<'a> Pairing<'a> {
             losses: 0,
             next_due: u64::MAX,
             now: 0,
+            last: (TypeId::GAP, 0, None),
             late: late_gaps.is_none().then(Default::default),
         };
         for (stream, gap) in late_gaps.unwrap_or_default().0 {
@@ -88,20 +91,24 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    /// An excerpt by events or tasks has all of a span's kind or none. One by fields may have any.
+    /// An excerpt by events has all of a span's kind or none, and so has one by tasks if the span
+    /// lies in one task. One by fields may have any.
     fn expect_selection(&mut self, stream: usize) {
-        let omissions = self.plan.timeline.source_of(stream).omissions();
+        let (omissions, has_keys) =
+            (self.plan.timeline.source_of(stream).omissions(), self.plan.has_keys());
+        let loss = Loss { cause: Cause::Selected, stream, cpu: None, begin: None, end: None };
         for flags in omissions.iter().flat_map(|omissions| &omissions.filters) {
-            self.tracks_of(stream, |track| track.is_filtered = true);
-            if flags.contains("--where") || flags.contains("--comm") {
-                self.expect(Loss {
-                    cause: Cause::Selected,
-                    stream,
-                    cpu: None,
-                    begin: None,
-                    end: None,
-                });
-            }
+            self.tracks_of(stream, |track| {
+                track.is_filtered = true;
+                let changes_task =
+                    has_keys || matches!(track.family, Family::Wakeup | Family::Block);
+                if flags.contains("--where")
+                    || flags.contains("--comm")
+                    || flags.contains("--tid") && changes_task
+                {
+                    track.losses.add(&Arc::new(loss.clone()));
+                }
+            });
         }
     }
 
@@ -180,11 +187,10 @@ impl<'a> Pairing<'a> {
             comm: *comm,
             is_selected,
         };
-        if time < self.now {
-            let loss = Loss::at(&edge.mark, Cause::ClockStepsBack);
-            self.expect(Loss { end: Some(self.now), ..loss });
+        if time <= self.now && !self.take_untimely(&edge, rule) {
+            return;
         }
-        self.now = time;
+        (self.now, self.last) = (time, (type_id, tid, edge.mark.cpu));
         if time >= self.next_due {
             self.advance(time);
         }
@@ -203,6 +209,17 @@ impl<'a> Pairing<'a> {
         if let Some(change) = rule.change {
             self.change_task(change, &edge.mark, payload, sink);
         }
+    }
+
+    /// Returns whether the event counts. perf now and then writes a sample twice.
+    #[cold]
+    fn take_untimely(&mut self, Edge { mark, tid, .. }: &Edge, rule: &Rule<'_>) -> bool {
+        if mark.time < self.now {
+            self.expect(Loss { end: Some(self.now), ..Loss::at(mark, Cause::ClockStepsBack) });
+            return true;
+        }
+        self.last != (mark.type_id, *tid, mark.cpu)
+            || rule.meaning.as_ref().is_none_or(|meaning| meaning.action.may_repeat())
     }
 
     fn change_task(

@@ -103,12 +103,21 @@ pub(super) enum Action<'a> {
     Wake {
         task: Subject,
         is_queued: bool,
+        /// The trace may have a `sched_waking` before each such event.
+        follows_waking: bool,
     },
     Switch {
         previous: IntField,
         state: Option<IntField>,
         next: Subject,
     },
+}
+
+impl Action<'_> {
+    /// Whether a task can do it twice in a row.
+    pub fn may_repeat(&self) -> bool {
+        !matches!(self, Self::Syscall(_) | Self::Switch { .. })
+    }
 }
 
 pub(super) struct Meaning<'a> {

@@ -8,7 +8,7 @@ use tracemill_engine::{Event, TaskName};
 use tracemill_model::{FieldKind, IntField, Stub, TimeUnit};
 
 use super::block::Stage;
-use super::lane::{Edge, Side, Turn};
+use super::lane::{Base, Edge, Side, Turn};
 use super::loss::Reach;
 use super::name::{marker_side, read_text, value_of};
 use super::plan::{Action, Meaning};
@@ -78,10 +78,22 @@ impl<'s> Step<'_, 's, '_> {
                 self.track.see(if *stage == Stage::Complete { Side::End } else { Side::Begin });
                 request.take(*stage, edge, payload, self.track, self.sink);
             }
-            Action::Wake { task, is_queued } => {
+            Action::Wake { task, is_queued, follows_waking } => {
                 let edge = self.about(task)?;
                 self.track.see(Side::Begin);
-                self.of_sleeper(edge.tid).wake(&edge, payload, *is_queued);
+                let needs_waking = *follows_waking && self.track.has_wakings != Some(false);
+                let mut turn = self.of_sleeper(edge.tid);
+                let is_sure = matches!(turn.lane.base, Base::Nothing);
+                if needs_waking && matches!(turn.lane.base, Base::Start | Base::Lost(_)) {
+                    turn.miss_waking();
+                } else {
+                    turn.wake(&edge, payload, *is_queued);
+                }
+                if !is_queued {
+                    self.track.has_wakings = Some(true);
+                } else if *follows_waking && is_sure {
+                    self.track.has_wakings.get_or_insert(false);
+                }
             }
             Action::Switch { previous, state, next } => {
                 let (previous, next) = (read_tid(*previous, payload), self.about(next));

@@ -61,6 +61,8 @@ pub(super) struct Track {
     seen: u32,
     /// Some events are known to be left out, though not lost.
     pub is_filtered: bool,
+    /// Whether `sched_waking` is recorded, once the events have shown that.
+    pub has_wakings: Option<bool>,
     exiting: VecDeque<i32>,
     swept_at: usize,
 }
@@ -76,6 +78,7 @@ impl Track {
             losses: Losses::new(family == Family::Scope),
             seen: 0,
             is_filtered: false,
+            has_wakings: None,
             exiting: VecDeque::new(),
             swept_at: LEAST_SWEPT,
         }

@@ -71,6 +71,11 @@ impl Turn<'_, '_> {
         });
     }
 
+    /// The task has been woken, at a time that the trace does not cover.
+    pub fn miss_waking(&mut self) {
+        self.lane.note = Note::Sleeper(Sleeper { state: State::Asleep, ..Sleeper::default() });
+    }
+
     /// A waking may come just before the switch that puts its task to sleep.
     pub fn switch_out(&mut self, state: Option<u64>, is_to_idle: bool) {
         // The higher bits mark preemption, and differ from kernel to kernel.
@@ -95,7 +100,7 @@ impl Turn<'_, '_> {
         self.update(|turn, sleeper| {
             sleeper.is_followed |= is_from_idle;
             if turn.depth() == 0 {
-                let is_lost = matches!(turn.lane.base, Base::Lost(_));
+                let is_lost = matches!(turn.lane.base, Base::Start | Base::Lost(_));
                 if is_lost && has_wakeups && sleeper.state == State::Asleep {
                     turn.orphan(edge, payload, turn.base_reason());
                 }

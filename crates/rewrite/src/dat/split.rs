@@ -86,7 +86,7 @@ pub fn split(trace: &TraceDat, split: &Split, options: &Options<'_>) -> Result<S
     }
     (options.start)(size);
 
-    let (inputs, mut total) = (trace.files(), Summary::default());
+    let (inputs, mut total, mut files) = (trace.files(), Summary::default(), Vec::new());
     for number in 1.. {
         let mut path = options.output.as_os_str().to_owned();
         path.push(if split.repeats { format!(".{number:04}") } else { String::new() });
@@ -109,13 +109,14 @@ pub fn split(trace: &TraceDat, split: &Split, options: &Options<'_>) -> Result<S
         total = Summary {
             events: total.events + piece.events,
             losses: total.losses + piece.losses,
-            bytes: total.bytes + file.finish()?,
             ..piece
         };
+        files.push(file.close()?);
         if !(split.repeats && has_more) {
             break;
         }
     }
+    total.bytes = files.into_iter().map(|file| file.publish()).sum::<Result<_, _>>()?;
     streams.into_iter().flatten().for_each(|it| total.faults.extend(it.copier.faults.first));
     Ok(total)
 }

@@ -178,6 +178,28 @@ fn a_gap_casts_doubt_unless_the_task_kept_its_cpu() {
 }
 
 #[test]
+fn no_span_is_complete_across_a_step_back_of_the_clock() {
+    let folder = trace("5000 0 1 b name=a\n4000 0 1 e name=a");
+    let out = folder.run(&format!("tracemill spans --format json trace {APP}")).fails(1, "clock");
+    let statuses: Vec<_> = json_lines(&out).iter().map(|span| span["status"].clone()).collect();
+    assert_eq!(statuses, ["ambiguous"; 2]);
+}
+
+#[test]
+fn a_stream_file_that_its_index_misses_is_a_gap() {
+    let folder = trace("1 0 1 b name=a\n2 1 1 e name=a\n3 1 1 b name=a\n4 0 1 e name=a");
+    let file = folder.join("trace/cpu1");
+    fs::create_dir(folder.join("trace/index")).unwrap();
+    fs::write(folder.join("trace/index/cpu1.idx"), [0; 88]).unwrap();
+    for lose in [|file| fs::write(file, ""), fs::remove_file] {
+        lose(&file).unwrap();
+        let line = format!("tracemill spans --format json trace {APP}");
+        let spans = json_lines(&folder.run(&line).fails(1, "its index lists packets"));
+        assert_eq!(Vec::from_iter(spans.iter().map(|span| &span["status"])), ["gap"; 2]);
+    }
+}
+
+#[test]
 fn a_key_stands_in_for_the_task() {
     let script = "
         1 0 1 b name=job id=7
@@ -267,6 +289,13 @@ fn only_a_task_that_has_slept_has_a_wake_up_latency() {
     let expected = ["task1 10..20 complete", "task1 70..80 complete"];
     check(&script.concat(), "", &expected);
     check(&script.concat(), "--tid 1 --comm task1", &expected);
+    check(&script.concat(), "--from 11ns", &["task1 ..20 before_start", expected[1]]);
+    let twice = [&script[..5], &script[4..]].concat().concat();
+    check(&twice, "", &expected);
+    let folder = trace(&script.concat().replace("1 9 sched_waking", "1 8 sched_waking"));
+    folder.run("tracemill convert trace --tid 0 --tid 9 -o part").fails(0, "");
+    let part = json_lines(&folder.run("tracemill spans --format json part").ok());
+    assert!(!part.is_empty() && part.iter().all(|span| span["status"] == "unrecorded"));
     // Only the switches away from task 9 are recorded, so task 1 may have run in between.
     let filtered = [switch(5, [9, 2], 1), wake(1), switch(20, [9, 1], 1)];
     check(&filtered.concat(), "", &["task1 10.. unrecorded"]);
