@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use tracemill_analysis::spans::Request;
 use tracemill_engine::Timeline;
-use tracemill_model::printable;
+use tracemill_model::{FaultKind, printable};
 use tracemill_tables::{self as tables, Catalog, Group, Part, Tabulation};
 
 use crate::Error;
@@ -54,6 +54,7 @@ impl Batches {
                 Wanted::All => (None, Part::whole()),
                 Wanted::Spans(_) => (Some(tables::Table::Spans), Part::whole()),
             };
+            let is_partial = part.times != Part::whole().times;
             // An empty batch says that the request is sound, and what the columns are.
             outlet
                 .send(RecordBatch::new_empty(catalog.schema(only.unwrap_or(tables::Table::Gaps))));
@@ -76,8 +77,15 @@ impl Batches {
                 if is_heard { Ok(()) } else { Err("nobody reads on".into()) }
             };
             let summary = job.run(prepare, deliver).map_err(|it| Error::new_err(it.to_string()))?;
-            // Spans tell of the gaps that bear on them.
-            Ok(Ending::new(&selector, if has_events { summary.gaps } else { 0 }, summary.faults))
+            let mut faults = summary.faults.first.iter().filter(|_| is_partial);
+            if let Some(fault) = faults.find(|fault| fault.kind == FaultKind::ClockStepsBack) {
+                return Err(refusal(format!(
+                    "blocksize: the clock steps back in {}, so it cannot be cut by time. Choose \
+                     one that is larger than the trace",
+                    printable(&fault.file)
+                )));
+            }
+            Ok(Ending::new(&selector, summary.gaps, summary.faults))
         })?;
         Ok(Self { schema: task.first(py)?.schema(), task: Some(task) })
     }
@@ -89,7 +97,7 @@ fn named_table(catalog: &Catalog<'_>, globs: &[String]) -> PyResult<tables::Tabl
     let selected = selector.timeline.type_ids().filter(|id| selector.has_type(*id));
     let tables: BTreeMap<_, _> =
         selected.map(|id| catalog.table_of(id)).map(|table| (catalog.name(table), table)).collect();
-    let exact = globs.first().and_then(|glob| tables.get(glob.as_str()));
+    let exact = globs.first().filter(|_| globs.len() == 1).and_then(|it| tables.get(it.as_str()));
     exact.or(tables.values().next().filter(|_| tables.len() == 1)).copied().ok_or_else(|| {
         let names: Vec<_> = tables.keys().take(MOST_NAMES).map(|name| printable(name).to_string()).collect();
         refusal(format!(

@@ -2,7 +2,7 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyInt, PyList, PyString};
+use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use tracemill_model::{Field, FieldKind, Source, Value};
 
 use crate::recent::{Key, Recent};
@@ -73,10 +73,7 @@ impl Form {
             Value::Cpus(cpus) => PyList::new(py, cpus.iter().collect::<Vec<_>>())?.into_any(),
             Value::Single(value) => value.into_bound_py_any(py)?,
             Value::Double(value) => value.into_bound_py_any(py)?,
-            Value::Bytes(bytes) => PyBytes::new(py, bytes).into_any(),
-            Value::Wide(bytes) => {
-                py.get_type::<PyInt>().call_method1("from_bytes", (bytes, "big"))?
-            }
+            Value::Bytes(bytes) | Value::Wide(bytes) => PyBytes::new(py, bytes).into_any(),
             Value::Compound => match &self.kind {
                 FieldKind::List(list) => {
                     let read = |element| self.parts[0].read(py, element, source);

@@ -8,7 +8,7 @@ use arrow_array::types::{Int32Type, UInt32Type};
 use arrow_array::{ArrayRef, RecordBatch, StructArray};
 use arrow_schema::{DataType, Field as Column, Fields, Schema, SchemaRef};
 use tracemill_engine::Timeline;
-use tracemill_model::{Context, Stub, TypeId};
+use tracemill_model::{Context, Field, Message, Scratch, Stub, Text, TypeId};
 
 use crate::Error;
 use crate::cells::{Runs, Strings, numbers, signed, texts};
@@ -27,6 +27,8 @@ pub struct EventTable<'a> {
     context: FieldColumns<'a>,
     /// By slot.
     contexts: Vec<&'a Context>,
+    /// By slot, if the table has a column of them.
+    messages: Vec<&'a dyn Message>,
 }
 
 impl<'a> EventTable<'a> {
@@ -43,16 +45,25 @@ impl<'a> EventTable<'a> {
         ]);
         let stack = (contexts.iter().any(|context| context.stack.is_some()))
             .then(|| Column::new("stack", list(DataType::Struct(frame())), true));
+        // Their fields are addresses and packed arguments, which mean nothing without the trace.
+        let has_messages = stack.is_none() && name.starts_with("ftrace:");
+        columns.extend(has_messages.then(|| Column::new("message", DataType::Utf8, false)));
+        let described = types.iter().filter(|_| has_messages);
+        let messages = described.map(|id| &*timeline.event_type(*id).message).collect();
         columns.iter().chain(&stack).for_each(|column| _ = names.claim(column.name()));
         let own = FieldColumns::new(timeline, types, |event_type| &event_type.fields);
-        let context = FieldColumns::new(timeline, types, |event_type| &event_type.context.fields);
+        let context = FieldColumns::new(timeline, types, |event_type| {
+            // The other common fields only repeat the table's name and `tid`.
+            let is_news = |field: &&Field| !matches!(&*field.name, "common_type" | "common_pid");
+            event_type.context.fields.iter().chain(event_type.common_fields.iter().filter(is_news))
+        });
         columns.extend(own.describe(&mut names, "field_"));
         columns.extend(context.describe(&mut names, "context_"));
         columns.extend(stack);
         let width = 4 * columns.iter().map(|column| arrays(column.data_type())).sum::<usize>();
         let metadata = HashMap::from([("tracemill.event".to_owned(), name.to_owned())]);
         let schema = Arc::new(Schema::new_with_metadata(columns, metadata));
-        Self { timeline, schema, width, times, own, context, contexts }
+        Self { timeline, schema, width, times, own, context, contexts, messages }
     }
 
     pub fn batch(&self, rows: &[Row<'_>]) -> Result<RecordBatch, Error> {
@@ -69,6 +80,9 @@ impl<'a> EventTable<'a> {
             texts(rows.clone().map(|row| row.comm))?,
             texts(rows.clone().map(|row| Some(&stream(row).name)))?,
         ]);
+        if !self.messages.is_empty() {
+            arrays.push(self.messages(rows.as_slice())?);
+        }
         let payloads = rows.clone().map(|row| (row.slot as usize, row.payload));
         arrays.extend(self.own.arrays(payloads.clone())?);
         arrays.extend(self.context.arrays(payloads)?);
@@ -76,6 +90,17 @@ impl<'a> EventTable<'a> {
             arrays.push(self.stacks(rows.as_slice())?);
         }
         Ok(RecordBatch::try_new(self.schema.clone(), arrays)?)
+    }
+
+    fn messages(&self, rows: &[Row<'_>]) -> Result<ArrayRef, Error> {
+        let (mut scratch, mut text, mut all) =
+            (Scratch::default(), Text::default(), Strings::new(rows.len()));
+        for row in rows {
+            text.clear();
+            self.messages[row.slot as usize].write(row.payload, &mut scratch, &mut text);
+            all.push(Some(text.as_bytes()));
+        }
+        all.into_text()
     }
 
     fn stacks(&self, rows: &[Row<'_>]) -> Result<ArrayRef, Error> {

@@ -26,10 +26,10 @@ struct FieldColumn<'a> {
 
 impl<'a> FieldColumns<'a> {
     /// Fields of one name share a column, if one type holds the values of all.
-    pub fn new(
+    pub fn new<I: IntoIterator<Item = &'a Field>>(
         timeline: &'a Timeline,
         types: &[TypeId],
-        fields_of: fn(&EventType) -> &[Field],
+        fields_of: impl Fn(&'a EventType) -> I,
     ) -> Self {
         let mut columns = Vec::<FieldColumn<'a>>::new();
         let mut by_name = FxHashMap::<&str, Vec<usize>>::default();

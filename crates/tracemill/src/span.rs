@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use tracemill_analysis::spans::{Custom, Found, Kind, Mark, Plan, Request, Status};
+use tracemill_analysis::spans::{Cause, Custom, Found, Kind, Mark, Plan, Request, Status};
 use tracemill_engine::Timeline;
 use tracemill_model::{Scratch, Stub, Text, TimeUnit};
 
 use crate::time::time;
-use crate::{Time, Value};
+use crate::{Gap, Time, Value};
 
 /// Which events begin and end a span, as the flags of `tracemill spans` say it.
 #[derive(Clone, Debug, Default)]
@@ -124,6 +124,23 @@ impl<'a> Span<'a> {
     /// `complete`, or why not, such as `gap`, `uncovered` or `open_at_end`. Later releases may add to these.
     pub fn status(&self) -> &'static str {
         self.found.span.status.name()
+    }
+
+    /// The gap in which its partner may lie, if that is why it is not complete.
+    pub fn gap(&self) -> Option<Gap<'a>> {
+        let loss = self.found.span.loss.as_ref()?;
+        let Cause::Gap(gap) = &loss.cause else { return None };
+        Some(Gap { stream: self.timeline.stream(loss.stream), gap })
+    }
+
+    /// The CPU on which it began.
+    pub fn begin_cpu(&self) -> Option<u32> {
+        self.found.span.begin?.cpu
+    }
+
+    /// The CPU on which it ended.
+    pub fn end_cpu(&self) -> Option<u32> {
+        self.found.span.end?.cpu
     }
 
     /// When it began, if its begin is there.

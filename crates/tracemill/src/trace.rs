@@ -64,7 +64,7 @@ impl Trace {
     /// ends, and those still open last. Returns faults as [`Trace::read`] does.
     ///
     /// The query's times act as the trace's start and end. Its other conditions keep a span if they
-    /// select its begin or its end.
+    /// select its begin or its end. A span that lies wholly in a gap leaves no sign: see [`Trace::check`].
     pub fn spans(
         &self,
         query: &Query,

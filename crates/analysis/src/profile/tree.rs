@@ -141,26 +141,35 @@ impl Tree {
     }
 
     pub fn walk(&self, root: NodeId, most: usize) -> impl Iterator<Item = Visit<'_>> {
-        let mut totals: Vec<_> = self.walk_above(root, 0).map(|visit| visit.total).collect();
-        let too_light = match totals.len().checked_sub(most).filter(|extra| *extra > 0) {
-            Some(extra) => *totals.select_nth_unstable(extra - 1).1,
-            None => 0,
+        let mut totals: Vec<_> = self.walk_above(root, 0, 0).map(|visit| visit.total).collect();
+        let Some(extra) = totals.len().checked_sub(most).filter(|extra| *extra > 0) else {
+            return self.walk_above(root, 0, 0);
         };
-        self.walk_above(root, too_light)
+        let (_, &mut light, heavier) = totals.select_nth_unstable(extra - 1);
+        self.walk_above(root, light, heavier.iter().filter(|total| **total == light).count())
     }
 
-    fn walk_above(&self, root: NodeId, too_light: u64) -> impl Iterator<Item = Visit<'_>> {
-        let heavy = move |parent| {
-            self.children(parent)
-                .iter()
-                .rev()
-                .copied()
-                .filter(move |it| self.total(*it) > too_light)
+    /// Also visits the first `ties` nodes that weigh exactly `light`.
+    fn walk_above(
+        &self,
+        root: NodeId,
+        light: u64,
+        mut ties: usize,
+    ) -> impl Iterator<Item = Visit<'_>> {
+        let mut add_heavy = move |parent, due: &mut Vec<NodeId>| {
+            let start = due.len();
+            due.extend(self.children(parent).iter().filter(|child| {
+                let is_tie = self.total(**child) == light && ties > 0;
+                ties -= usize::from(is_tie);
+                is_tie || self.total(**child) > light
+            }));
+            due[start..].reverse();
         };
-        let mut due: Vec<_> = heavy(root).collect();
+        let mut due = Vec::new();
+        add_heavy(root, &mut due);
         std::iter::from_fn(move || {
             let (id, others) = (due.pop()?, due.len());
-            due.extend(heavy(id));
+            add_heavy(id, &mut due);
             let Node { name, depth, origin, weight: total, .. } = *self.node(id);
             let own = total - due[others..].iter().map(|child| self.total(*child)).sum::<u64>();
             let name = &self.names[name as usize];
@@ -194,6 +203,13 @@ mod tests {
         };
         assert_eq!(walk(9), [(0, b't', 9, 0), (1, b'a', 3, 2), (2, b'b', 1, 1), (1, b'z', 6, 6)]);
         assert_eq!(walk(2), [(0, b't', 9, 3), (1, b'z', 6, 6)]);
+    }
+
+    #[test]
+    fn frames_of_equal_weight_fill_the_limit() {
+        let (tree, root) = of((0..100).map(|leaf| (format!("t;{leaf}"), 1)));
+        let own: Vec<_> = tree.walk(root, 4).map(|visit| visit.own).collect();
+        assert_eq!(own, [97, 1, 1, 1]);
     }
 
     #[test]

@@ -74,6 +74,11 @@ impl<'a> Known<'a> {
         })
     }
 
+    /// For a system call's event, whether its own name is that of the call.
+    pub fn names_call(self) -> Option<bool> {
+        if let Self::Syscall(_, name) = self { Some(name.is_some()) } else { None }
+    }
+
     /// Also whether the event can be a begin, and an end.
     pub fn kind(self) -> (Kind, [bool; 2]) {
         let (kind, side) = match self {

@@ -166,6 +166,8 @@ pub struct Plan<'a> {
     /// For each stream its buffer, its CPU and its clock's unit.
     pub(super) streams: Vec<(usize, Option<u32>, TimeUnit)>,
     has_one_unit: bool,
+    /// Whether any of the events that give a system call by its number, and by its name, is selected.
+    selected_calls: [bool; 2],
     pub(super) tracks: Vec<Family>,
 }
 
@@ -189,6 +191,12 @@ impl<'a> Plan<'a> {
         });
         let (streams, rules) = (Vec::from_iter(streams), PerType::new(timeline));
         let (tracks, has_one_unit) = (Vec::new(), streams.windows(2).all(|it| it[0].2 == it[1].2));
+        let mut selected_calls = [false; 2];
+        for id in timeline.type_ids().filter(|id| selector.has_type(*id)) {
+            if let Some(is_named) = Known::of(timeline.event_name(id)).and_then(Known::names_call) {
+                selected_calls[usize::from(is_named)] = true;
+            }
+        }
         let mut plan = Self {
             selector,
             timeline,
@@ -198,6 +206,7 @@ impl<'a> Plan<'a> {
             buffers,
             streams,
             has_one_unit,
+            selected_calls,
             tracks,
         };
         plan.lay_tracks()?;
@@ -277,7 +286,10 @@ impl<'a> Plan<'a> {
             let timeline = self.timeline;
             let (name, event_type) = (timeline.event_name(id), timeline.event_type(id));
             let is_wanted = |known: &Known<'_>| {
+                // A call may be recorded in both ways. If only one is selected, that one counts.
+                let is_twin = |is_named: bool| self.selected_calls == [is_named, !is_named];
                 self.kinds.iter().any(|kind| Family::of(*kind) == Family::of(known.kind().0))
+                    && !known.names_call().is_some_and(is_twin)
             };
             let meaning = match &self.chosen {
                 Some(chosen) => chosen.meaning(timeline, id),

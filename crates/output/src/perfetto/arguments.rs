@@ -1,6 +1,6 @@
 //! An event's fields as the arguments that Perfetto shows beside a slice.
 
-use tracemill_model::{self as model, Field, FieldKind, Source, Text};
+use tracemill_model::{self as model, EventType, Field, FieldKind, Source, Text};
 
 use super::proto::{DebugAnnotation, Value};
 use super::text;
@@ -24,6 +24,17 @@ pub(super) fn arguments<'a>(
         Some(DebugAnnotation { name: field.name.clone(), ..value(&field.kind, payload, source)? })
     };
     fields.into_iter().filter_map(named).collect()
+}
+
+/// Leaves out what the tracks and the stack samples show.
+pub(super) fn context(
+    event_type: &EventType,
+    payload: &[u8],
+    source: &dyn Source,
+) -> Option<DebugAnnotation> {
+    let shown = ["pid", "tid", "vpid", "vtid", "procname", "cpu_id", "period", "user_regs"];
+    let fields = event_type.context.fields.iter().filter(|field| !shown.contains(&&*field.name));
+    dictionary("context", arguments(fields, payload, source))
 }
 
 /// Perfetto's tables have signed integers, and would show a large one as negative.

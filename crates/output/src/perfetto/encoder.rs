@@ -8,7 +8,7 @@ use tracemill_analysis::spans::{Found, Kind, Mark, Plan, Status};
 use tracemill_engine::{Batch, Event, Item, PerType, Renderer};
 use tracemill_model::{Fact, Field, Scratch, Text, TypeId};
 
-use super::arguments::{argument, arguments, dictionary};
+use super::arguments::{argument, arguments, context, dictionary};
 use super::proto::{
     self, Data, DebugAnnotation, FtraceEventBundle, PerfSample, PerfSampleDefaults, SystemInfo,
     Timebase, Trace, TracePacket, TracePacketDefaults, TrackEvent, Type, Utsname, Value,
@@ -167,6 +167,7 @@ impl<'a> Encoder<'a> {
         let mut all = arguments(&event_type.fields, payload, timeline.source_of(event.stream));
         let cpu = event_type.context.cpu(payload, timeline.stream(event.stream).cpu);
         all.extend(cpu.map(|cpu| argument("common_cpu", Value::Uint(cpu.into()))));
+        all.extend(context(event_type, payload, timeline.source_of(event.stream)));
         // Only the kernel's messages say more than the fields do.
         if !event_type.common_fields.is_empty() {
             message.clear();
@@ -214,8 +215,11 @@ impl<'a> Encoder<'a> {
             Kind::Function => matches!(&*field.name, "args" | "retval"),
             _ => kind != Kind::Marker,
         };
-        let fields = self.plan.timeline.event_type(mark.type_id).fields.iter().filter(tells_more);
-        let mut all = arguments(fields, payload, self.plan.timeline.source_of(mark.stream));
+        let timeline = self.plan.timeline;
+        let (event_type, source) =
+            (timeline.event_type(mark.type_id), timeline.source_of(mark.stream));
+        let mut all = arguments(event_type.fields.iter().filter(tells_more), payload, source);
+        all.extend(context(event_type, payload, source));
         all.extend(mark.cpu.map(|cpu| argument("common_cpu", Value::Uint(cpu.into()))));
         all
     }

@@ -18,8 +18,10 @@ struct Rule<'a> {
     scheduling: Option<Known>,
     gauges: Vec<Gauge<'a>>,
     callers: Option<Callers<'a>>,
-    /// It tells nothing but its stack.
+    /// It is there for its stack.
     is_sample: bool,
+    /// A sample of an access to memory has details that a stack cannot show.
+    has_extras: bool,
 }
 
 impl<'a> Rule<'a> {
@@ -37,6 +39,9 @@ impl<'a> Rule<'a> {
             gauges: Gauge::all(name, event_type),
             callers: Callers::of(event_type),
             is_sample: context.stack.is_some() && matches!(&*name.system, "" | "ftrace"),
+            has_extras: ["weight", "addr", "data_src"]
+                .iter()
+                .any(|it| event_type.field(it).is_some()),
         }
     }
 }
@@ -96,7 +101,7 @@ impl<'a> Router<'a> {
                 self.counts.sample((event, name), cpu, period, tracks, out);
             }
         }
-        if !is_shown && !rule.is_sample && !plan.is_only_an_edge(event) {
+        if !is_shown && (!rule.is_sample || rule.has_extras) && !plan.is_only_an_edge(event) {
             let home = tracks.home(event.tid, comm, cpu, out);
             let track = tracks.child(home, "events", Use::Group, out);
             out(event, Note::Instant(track));

@@ -55,12 +55,11 @@ fn sort(kind: &FieldKind, class: Option<&FieldClass>) -> &'static str {
         (_, Some(FieldClass::Variant { selector, .. })) if selector.is_signed => "signed variant",
         (FieldKind::Int(int) | FieldKind::Styled(int, _), _) if int.int_type().signed => "signed",
         (FieldKind::Int(_) | FieldKind::Styled(..) | FieldKind::StringAddress(_), _) => "unsigned",
-        (FieldKind::Wide(_), _) => "unsigned",
         (FieldKind::Bool(_), _) => "bool",
         (FieldKind::Text(_), _) => "string",
         (FieldKind::Float(bits), _) if bits.int_type().size() == 4 => "single",
         (FieldKind::Float(_), _) => "double",
-        (FieldKind::Bytes(_), _) => "blob",
+        (FieldKind::Bytes(_) | FieldKind::Wide(_), _) => "blob",
         (FieldKind::Record(_), _) => "structure",
         (
             FieldKind::List(_) | FieldKind::Texts(_) | FieldKind::Ints(..) | FieldKind::Cpus(..),

@@ -408,3 +408,15 @@ fn a_wrong_flag_is_named() {
         );
     }
 }
+
+#[test]
+fn a_call_that_is_recorded_twice_is_selected_by_either_event() {
+    let script = "
+        1 0 1 raw_syscalls:sys_enter id=0
+        2 0 1 syscalls:sys_enter_read __syscall_nr=0
+        3 0 1 syscalls:sys_exit_read __syscall_nr=0
+        4 0 1 raw_syscalls:sys_exit id=0";
+    check(script, "", &["read 2..3 complete"]);
+    check(script, "--event '*_read'", &["read 2..3 complete"]);
+    check(script, "--event 'raw_*'", &["syscall 0 1..4 complete"]);
+}
