@@ -128,7 +128,7 @@ fn keeps_the_extension_as_it_was_released() {
     let packed = zstd::bulk::compress(b"ab", 3).unwrap();
     let update = Message::Update;
     // In order of kind. The fixed parts are in words of 32 bits.
-    let messages: [(Message, &[u32], &[u8]); 15] = [
+    let messages: [(Message, &[u32], &[u8]); 16] = [
         (Message::Accept(1), &[1], b""),
         (Message::Ready(text()), &[], b"ab"),
         (Message::Refuse(text()), &[], b"ab"),
