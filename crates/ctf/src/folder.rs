@@ -1,6 +1,6 @@
 //! Finds the traces in a folder, and joins those that are parts of one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -289,11 +289,11 @@ fn stream_files(
         Some(StreamFile { path, input, first })
     });
     let mut files: Vec<_> = files.collect();
-    for path in indexed_files(folder).filter(|_| !catalog.has_notes) {
-        if path
-            .metadata()
-            .map_or_else(|it| it.kind() == io::ErrorKind::NotFound, |it| it.len() == 0)
-        {
+    let indexed: BTreeSet<_> = indexed_files(folder).filter(|_| !catalog.has_notes).collect();
+    let may_be_renamed = files.iter().any(|file| !indexed.contains(&file.path));
+    for path in indexed {
+        let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound && !may_be_renamed;
+        if path.metadata().map_or_else(is_gone, |file| file.len() == 0) {
             let input = Input::from_bytes(&path.display().to_string(), Vec::new());
             files.push(StreamFile { path, input, first: None });
         }

@@ -39,5 +39,5 @@ pub use pipeline::{Renderer, Run, Sequencer};
 pub use queue::{Batch, Item, LOOK_AHEAD, Queue, Ticket};
 pub use selection::{Selection, SelectionError, Selector, Sieve, Sifted};
 pub use suggest::did_you_mean;
-pub use tasks::TaskName;
+pub use tasks::{RecordedNames, TaskName};
 pub use timeline::{Event, PerType, Scope, Timeline};

@@ -217,10 +217,13 @@ impl<S: Sequencer> Orderer<'_, S> {
     /// As separate arguments, the three are known not to overlap, which keeps them in registers.
     #[inline(never)]
     fn feed(merge: &mut Merge, sequencer: &mut S, queue: &mut Queue<S::Note>) -> Option<Stop> {
-        merge.drain(|item| {
-            sequencer.take(item, queue);
-            queue.ready.is_empty()
-        })
+        merge.drain(
+            #[inline(always)]
+            |item| {
+                sequencer.take(item, queue);
+                queue.ready.is_empty()
+            },
+        )
     }
 }
 

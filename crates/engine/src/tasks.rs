@@ -57,7 +57,7 @@ fn recorded_name(field: &[u8]) -> TaskName {
 
 /// The names that events have lately carried themselves, by the last byte of the tid. Each has its
 /// bytes, unless it is too long.
-pub(crate) struct RecordedNames(Box<[(Option<[u8; 16]>, TaskName); 256]>);
+pub struct RecordedNames(Box<[(Option<[u8; 16]>, TaskName); 256]>);
 
 impl Default for RecordedNames {
     fn default() -> Self {

@@ -13,6 +13,8 @@ use crate::shift::Shift;
 
 /// All streams' blocks together hold about this much.
 const WINDOW_BUDGET: usize = 8 << 20;
+/// A filter that keeps nearly all costs more than it saves, and rests for so many blocks.
+const FILTER_PAUSE: u8 = 16;
 /// A block and its stubs should stay in the second-level cache.
 const BLOCK_SIZES: (usize, usize) = (4 << 10, 256 << 10);
 
@@ -65,7 +67,7 @@ impl<'a> Event<'a> {
 pub struct Scope<'a> {
     pub from: u64,
     pub to: u64,
-    /// Is asked during the scan, on any thread, and may only refuse what is surely not needed.
+    /// May be asked during the scan, on any thread, and may only refuse what is surely not needed.
     pub is_needed: Option<&'a (dyn Fn(Event<'_>) -> bool + Sync)>,
 }
 
@@ -186,6 +188,7 @@ impl Timeline {
             cursor: None,
             times: scope.from..scope.to,
             is_needed: scope.is_needed,
+            unfiltered: 0,
             block_size,
         })
     }
@@ -255,6 +258,8 @@ pub(crate) struct Scanner<'a> {
     cursor: Option<Box<dyn Cursor + 'a>>,
     times: Range<u64>,
     is_needed: Option<&'a (dyn Fn(Event<'_>) -> bool + Sync)>,
+    /// For how many more blocks the filter rests.
+    unfiltered: u8,
     block_size: usize,
 }
 
@@ -282,13 +287,16 @@ impl<'a> Scanner<'a> {
                 .for_each(|stub| stub.type_id.0 += first);
         }
         let Some(&last) = block.stubs.last() else { return has_more };
-        if let Some(is_needed) = self.is_needed {
+        self.unfiltered = self.unfiltered.saturating_sub(1);
+        if let Some(is_needed) = self.is_needed.filter(|_| self.unfiltered == 0) {
+            let (bytes, count) = (&block.bytes, block.stubs.len());
             // The last stub stays in any case: it tells the merge how far this stream has come.
             block.stubs.pop();
-            block
-                .stubs
-                .retain(|stub| stub.is_gap() || is_needed(Event::new(stream, stub, &block.bytes)));
+            block.stubs.retain(|stub| stub.is_gap() || is_needed(Event::new(stream, stub, bytes)));
             block.stubs.push(last);
+            if block.stubs.len() > count - count / 8 {
+                self.unfiltered = FILTER_PAUSE;
+            }
         }
         has_more && (last.time <= self.times.end || timeline.sources[source].tells_of_gaps_late())
     }

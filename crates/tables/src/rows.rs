@@ -37,6 +37,8 @@ pub fn push(seq: u64, event: Event<'_>, slot: u32, comm: &TaskName, out: &mut Ve
 /// Takes the first row off `bytes`.
 #[inline(always)]
 pub fn pop<'a>(bytes: &mut &'a [u8]) -> Option<Row<'a>> {
+    // Each row says where the next is, and all come from another core.
+    prefetch_index::prefetch_index(*bytes, 1024);
     let head: &[u8; HEAD] = bytes.split_off(..HEAD)?.first_chunk()?;
     let long = |at: usize| head[at..].first_chunk().copied().map(u64::from_le_bytes);
     let word = |at: usize| head[at..].first_chunk().copied().map(u32::from_le_bytes);

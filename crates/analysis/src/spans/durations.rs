@@ -22,17 +22,23 @@ fn record(histogram: &mut Histogram<u64>, duration: u64) {
 
 impl Durations {
     /// Thousands of names' histograms fit in no cache, so each is given many durations at a time.
-    pub(super) fn add(&mut self, durations: &[u64]) {
-        self.count += durations.len() as u64;
-        self.total = durations.iter().fold(self.total, |total, it| total.saturating_add(*it));
-        self.max = durations.iter().fold(self.max, |max, it| max.max(*it));
-        if self.many.is_none() && self.few.len() + durations.len() > EXACT {
+    #[inline(always)]
+    pub(super) fn push(&mut self, duration: u64) {
+        self.few.push(duration);
+        (self.count, self.total) = (self.count + 1, self.total.saturating_add(duration));
+        self.max = self.max.max(duration);
+        if self.few.len() > EXACT {
+            self.settle();
+        }
+    }
+
+    /// Must follow the last [`Self::push`].
+    pub(super) fn settle(&mut self) {
+        if self.many.is_none() && self.few.len() > EXACT {
             self.many = Histogram::new(SIGNIFICANT_DIGITS).ok().map(Box::new);
         }
-        match &mut self.many {
-            Some(many) => (self.few.drain(..).chain(durations.iter().copied()))
-                .for_each(|duration| record(many, duration)),
-            None => self.few.extend(durations),
+        if let Some(many) = &mut self.many {
+            self.few.drain(..).for_each(|duration| record(many, duration));
         }
     }
 
@@ -41,7 +47,8 @@ impl Durations {
             std::mem::swap(self, &mut other);
         }
         let Some((own, more)) = self.many.as_mut().zip(other.many) else {
-            return self.add(&other.few);
+            other.few.into_iter().for_each(|duration| self.push(duration));
+            return self.settle();
         };
         // It fails only for a histogram that cannot grow.
         _ = own.add(more);
@@ -76,7 +83,8 @@ mod tests {
 
     fn of(durations: impl IntoIterator<Item = u64>) -> Durations {
         let mut all = Durations::default();
-        Vec::from_iter(durations).chunks(100).for_each(|some| all.add(some));
+        durations.into_iter().for_each(|duration| all.push(duration));
+        all.settle();
         all
     }
 

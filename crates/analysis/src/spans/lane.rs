@@ -17,6 +17,7 @@ pub(super) struct Edge {
     pub tid: i32,
     pub comm: TaskName,
     pub is_selected: bool,
+    pub keeps_payload: bool,
 }
 
 #[derive(Clone)]
@@ -132,7 +133,9 @@ impl Turn<'_, '_> {
         let stack = self.lane.stack.get_or_insert_with(|| self.spare.pop().unwrap_or_default());
         let inside = |outer: &Frame| outer.depth.saturating_add(outer.stray.is_none().into());
         let (start, depth) = (stack.bytes.len(), stack.frames.last().map_or(0, inside));
-        stack.bytes.extend_from_slice(payload);
+        if edge.keeps_payload {
+            stack.bytes.extend_from_slice(payload);
+        }
         stack.frames.push_mut(Frame {
             edge: *edge,
             identity,
@@ -169,7 +172,7 @@ impl Turn<'_, '_> {
         self.pop(
             #[inline(always)]
             |frame, begin_payload, outer, sink| {
-                let Edge { kind, mark, tid, comm, is_selected } = frame.edge;
+                let Edge { kind, mark, tid, comm, is_selected, .. } = frame.edge;
                 let duration = duration.unwrap_or(end.mark.time.saturating_sub(mark.time));
                 if is_selected || end.is_selected {
                     let span = Span {
@@ -308,7 +311,7 @@ impl Edge {
         duration: Option<u64>,
         sink: &mut Sink<'_>,
     ) {
-        let Self { kind, mark, tid, comm, is_selected } = *self;
+        let Self { kind, mark, tid, comm, is_selected, .. } = *self;
         let (begin, end, payloads) = match side {
             Side::Begin => (Some(mark), None, [payload, &[]]),
             Side::End => (None, Some(mark), [&[], payload]),

@@ -13,12 +13,16 @@ const MOST_STRAYS: usize = 256;
 /// is so short.
 const CLOCK_SLACK: u64 = 2000;
 
+#[inline(always)]
 fn position(frames: &[Frame], identity: Option<u64>) -> Option<usize> {
-    let fits = |frame: &Frame| {
-        frame.stray.is_none()
-            && frame.identity.zip(identity).is_none_or(|(own, other)| own == other)
-    };
-    frames.iter().rev().take(SEARCHED).position(fits).map(|inner| frames.len() - 1 - inner)
+    for (index, frame) in
+        frames.iter().enumerate().skip(frames.len().saturating_sub(SEARCHED)).rev()
+    {
+        if frame.stray.is_none() && frame.identity.zip(identity).is_none_or(|(own, it)| own == it) {
+            return Some(index);
+        }
+    }
+    None
 }
 
 impl Turn<'_, '_> {

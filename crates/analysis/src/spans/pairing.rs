@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tracemill_engine::{Event, Item, Sieve, Sifted};
+use tracemill_engine::{Event, Item, RecordedNames, Sieve, Sifted};
 use tracemill_model::{Gap, TimeUnit, TypeId};
 
 use super::lane::Edge;
@@ -21,10 +21,17 @@ pub struct Pairing<'a> {
     tracks: Vec<Track>,
     /// For each buffer.
     running: Vec<Running>,
+    /// Of the tasks that events are about.
+    names: RecordedNames,
+    /// Without this, a begin's payload may be given only as far as the name needs it.
+    pub(super) gives_fields: bool,
     /// The losses that have not begun yet, by when they do and then in the order that they came.
     coming: BTreeMap<(u64, u64), Loss>,
     losses: u64,
     next_due: u64,
+    /// For each buffer, the ends of its streams that no event has come after. The earliest is last.
+    ends: Vec<Vec<Loss>>,
+    first_end: u64,
     now: u64,
     /// The type, task and CPU of the event at that time.
     last: (TypeId, i32, Option<u32>),
@@ -48,9 +55,13 @@ impl<'a> Pairing<'a> {
             times: plan.selector.times(),
             tracks: plan.tracks.iter().map(track).collect(),
             running: plan.buffers.iter().map(|_| Running::default()).collect(),
+            names: RecordedNames::default(),
+            gives_fields: true,
             coming: BTreeMap::new(),
             losses: 0,
             next_due: u64::MAX,
+            ends: vec![Vec::new(); plan.buffers.len()],
+            first_end: u64::MAX,
             now: 0,
             last: (TypeId::GAP, 0, None),
             late: late_gaps.is_none().then(Default::default),
@@ -68,9 +79,7 @@ impl<'a> Pairing<'a> {
     /// Notes the time that some of a buffer's streams cover and others do not.
     fn expect_bounds(&mut self, streams: &[usize]) {
         let timeline = self.plan.timeline;
-        let last = std::cell::LazyCell::new(|| {
-            streams.iter().filter_map(|it| timeline.last_time(*it)).max()
-        });
+        let mut ends = Vec::new();
         for &stream in streams {
             if !timeline.source_of(stream).tells_of_gaps_late() {
                 timeline.leading_gaps(stream, |gap| {
@@ -85,9 +94,21 @@ impl<'a> Pairing<'a> {
             if coverage.begin.is_some() {
                 self.expect(Loss { end: coverage.begin, ..uncovered });
             }
-            if coverage.end.is_some() && coverage.end < *last {
-                self.expect(Loss { begin: coverage.end, ..uncovered });
-            }
+            ends.extend(coverage.end.map(|_| Loss { begin: coverage.end, ..uncovered }));
+        }
+        ends.sort_by_key(|end| end.begin);
+        ends.reverse();
+        self.first_end =
+            ends.last().and_then(|end| end.begin).unwrap_or(u64::MAX).min(self.first_end);
+        self.ends[self.plan.streams[streams[0]].0] = ends;
+    }
+
+    /// A stream's end is a loss once its buffer is seen to go on.
+    #[cold]
+    fn pass_ends(&mut self, stream: usize, time: u64) {
+        let (buffer, ..) = self.plan.streams[stream];
+        while let Some(loss) = self.ends[buffer].pop_if(|end| end.begin < Some(time)) {
+            self.expect(loss);
         }
     }
 
@@ -99,7 +120,7 @@ impl<'a> Pairing<'a> {
         let loss = Loss { cause: Cause::Selected, stream, cpu: None, begin: None, end: None };
         for flags in omissions.iter().flat_map(|omissions| &omissions.filters) {
             self.tracks_of(stream, |track| {
-                track.is_filtered = true;
+                track.see_filter();
                 let changes_task =
                     has_keys || matches!(track.family, Family::Wakeup | Family::Block);
                 if flags.contains("--where")
@@ -169,6 +190,9 @@ impl<'a> Pairing<'a> {
     fn take_event(&mut self, mut event: Event<'_>, sink: &mut Sink<'_>) {
         let plan = self.plan;
         let rule = plan.rule(event.type_id);
+        if event.time > self.first_end {
+            self.pass_ends(event.stream, event.time);
+        }
         if !rule.is_needed {
             return;
         }
@@ -182,10 +206,11 @@ impl<'a> Pairing<'a> {
         // It is made in place, as to copy a mark that was just stored stalls the processor.
         let mut edge = Edge {
             kind: Kind::Custom,
-            mark: Mark { time, stream, type_id, cpu: rule.context.cpu(payload, cpu) },
+            mark: Mark { time, stream, type_id, cpu: rule.cpu(payload, cpu) },
             tid,
             comm: *comm,
             is_selected,
+            keeps_payload: self.gives_fields | rule.needs_payload,
         };
         if time <= self.now && !self.take_untimely(&edge, rule) {
             return;
@@ -204,10 +229,15 @@ impl<'a> Pairing<'a> {
             }
             edge.kind = meaning.kind;
             edge.is_selected &= rule.is_wanted;
-            Step { plan, track, running, edge: &edge, event, sink }.follow(meaning, unit);
+            let names = &mut self.names;
+            Step { plan, track, running, names, edge: &edge, event, sink }.follow(meaning, unit);
         }
-        if let Some(change) = rule.change {
-            self.change_task(change, &edge.mark, payload, sink);
+        match (&rule.change, edge.mark.cpu) {
+            (None, _) | (Some(TaskChange::Switch(_)), None) => {}
+            (Some(TaskChange::Switch(next)), Some(cpu)) => {
+                self.running[buffer].set(cpu, read_tid(*next, payload), time);
+            }
+            (Some(change), _) => self.change_task(*change, &edge.mark, payload, sink),
         }
     }
 
@@ -231,10 +261,6 @@ impl<'a> Pairing<'a> {
     ) {
         let (plan, tid) = (self.plan, |field| read_tid(field, payload));
         let (buffer, ..) = plan.streams[mark.stream];
-        if let TaskChange::Switch(next) = change {
-            self.running[buffer].extend(mark.cpu.map(|cpu| (cpu, (tid(next), mark.time))));
-            return;
-        }
         for index in plan.buffers[buffer].tracks.iter().flatten().filter(|_| !plan.has_keys()) {
             let track = &mut self.tracks[*index];
             match (change, track.family) {

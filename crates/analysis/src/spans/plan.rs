@@ -3,8 +3,7 @@
 use rustc_hash::FxHashMap;
 use tracemill_engine::{Event, PerType, Run, Scope, Selector, Timeline};
 use tracemill_model::{
-    CallEntry, CallExit, Context, Extent, FieldKind, IntField, Role, Scratch, Text, TimeUnit,
-    TypeId,
+    CallEntry, CallExit, Extent, FieldKind, IntField, Role, Scratch, Text, TimeUnit, TypeId,
 };
 
 use super::block::{self, Stage};
@@ -140,12 +139,22 @@ pub(super) enum TaskChange {
 pub(super) struct Rule<'a> {
     pub meaning: Option<Meaning<'a>>,
     pub change: Option<TaskChange>,
-    pub context: &'a Context,
+    cpu: Option<IntField>,
     /// For how many events a sample stands.
     pub period: Option<IntField>,
     pub is_needed: bool,
+    /// Whether pairing or naming reads a begin's payload later.
+    pub needs_payload: bool,
     /// Interrupts nest with softirqs, so both are paired if either is wanted.
     pub is_wanted: bool,
+}
+
+impl Rule<'_> {
+    /// As the type's context would say, which is one more step away.
+    #[inline(always)]
+    pub fn cpu(&self, payload: &[u8], of_stream: Option<u32>) -> Option<u32> {
+        self.cpu.map_or(of_stream, |cpu| u32::try_from(cpu.read(payload)?).ok())
+    }
 }
 
 /// One instance of one source. Two may well record the same events, so they are paired apart.
@@ -307,10 +316,13 @@ impl<'a> Plan<'a> {
                     || change.is_some()
                     || matches!(event_type.role, Role::NamesTasks(_))
                     || self.selector.borrows_tasks(),
+                needs_payload: !meaning.as_ref().is_some_and(|it| {
+                    matches!((it.kind, &it.name), (Kind::Syscall, Name::Fixed(_)) | (_, Name::Task))
+                }),
                 is_wanted: meaning.as_ref().is_some_and(|it| self.kinds.contains(&it.kind)),
                 meaning,
                 change,
-                context: &event_type.context,
+                cpu: event_type.context.cpu,
                 period: period.and_then(|field| field.kind.as_int()),
             }
         })
@@ -359,10 +371,9 @@ impl<'a> Plan<'a> {
         Some((id, name.label(payload, &found.span.comm)))
     }
 
-    /// Whether all spans that a type begins have one name, and one unit.
-    pub(super) fn has_one_row(&self, id: TypeId) -> bool {
-        self.rule(id).meaning.as_ref().is_some_and(|it| matches!(it.name, Name::Fixed(_)))
-            && self.has_one_unit
+    /// What names all spans that a type begins, if they have one unit.
+    pub(super) fn name_of_all(&self, id: TypeId) -> Option<&Name<'a>> {
+        Some(&self.rule(id).meaning.as_ref()?.name).filter(|_| self.has_one_unit)
     }
 
     /// Writes nothing, and returns `None`, if the span's events do not say.

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
-use tracemill_engine::{Event, TaskName};
+use tracemill_engine::{Event, RecordedNames};
 use tracemill_model::{FieldKind, IntField, Stub, TimeUnit};
 
 use super::block::Stage;
@@ -20,6 +20,7 @@ pub(super) struct Step<'t, 's, 'a> {
     pub plan: &'t Plan<'a>,
     pub track: &'t mut Track,
     pub running: &'t Running,
+    pub names: &'t mut RecordedNames,
     pub edge: &'t Edge,
     pub event: Event<'t>,
     pub sink: &'t mut Sink<'s>,
@@ -140,9 +141,9 @@ impl<'s> Step<'_, 's, '_> {
 
     /// The event as if it had happened in the task that it is about, unless that is the idle one.
     #[inline(always)]
-    fn about(&self, task: &Subject) -> Option<Edge> {
+    fn about(&mut self, task: &Subject) -> Option<Edge> {
         let tid = Some(read_tid(task.tid, self.event.payload)).filter(|tid| *tid > 0)?;
-        let comm = TaskName::new(read_text(task.comm, self.event.payload));
+        let comm = *self.names.name(tid, task.comm.read(self.event.payload).unwrap_or_default());
         let is_selected = self.plan.selector.selects(Event { tid, ..self.event }, &comm);
         Some(Edge { tid, comm, is_selected, ..*self.edge })
     }
@@ -152,11 +153,11 @@ impl<'s> Step<'_, 's, '_> {
     fn check_switch(&mut self, previous: i32) {
         self.track.see(Side::End);
         if let Some(cpu) = self.edge.mark.cpu
-            && let Some(&(given, since)) = self.running.get(&cpu)
+            && let Some((given, since)) = self.running.get(cpu)
             && given != previous
+            && self.track.losses.first_since(since, Reach::Only(cpu)).is_none()
         {
-            self.track.is_filtered |=
-                self.track.losses.first_since(since, Reach::Only(cpu)).is_none();
+            self.track.see_filter();
         }
     }
 }

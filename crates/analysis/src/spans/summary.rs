@@ -54,6 +54,7 @@ impl Summary {
         loop {
             let (tally, chores) = (Tally::new(plan, slowest), Chores::new(plan));
             let mut job = Job { pairing: Pairing::new(plan, late_gaps), tally };
+            job.pairing.gives_fields = slowest > 0;
             let faults = plan.with_run(run, |run| run.write(&mut job, &chores, &mut io::sink()));
             let do_at_once = &mut |chore| chores.carry_out(&chore);
             late_gaps = job.pairing.finish(&mut |found| job.tally.add(found, do_at_once));

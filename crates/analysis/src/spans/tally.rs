@@ -8,22 +8,22 @@ use std::mem::{replace, take};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tracemill_engine::{Batch, Renderer};
-use tracemill_model::{Scratch, Text, TimeUnit, TypeId};
+use tracemill_model::{IntField, Scratch, Text, TimeUnit, TypeId};
 
+use super::name::Name;
 use super::{Durations, Found, Kept, Kind, Plan, Row, RowName, Span, Status, Summary};
 
 /// Further names share one row for each kind.
 const MOST_NAMES: usize = 1 << 16;
 const SLOWEST_OF_NAME: usize = 5;
 const MOST_LABELS: usize = 4 * MOST_NAMES;
-/// A row passes its durations on when it has so many.
-const MOST_WAITING: usize = 256;
+/// Durations are passed on when there are so many.
+const DURATIONS_AT_ONCE: usize = 4096;
+const RECENT_NUMBERS: usize = 4096;
 
 pub(super) enum Chore {
-    Count {
-        row: usize,
-        durations: Vec<u64>,
-    },
+    /// Rows and durations.
+    Count(Vec<(usize, u64)>),
     /// To name one call loads the kernel's symbols, for the names at the end.
     LoadSymbols(Box<Kept>),
 }
@@ -41,11 +41,14 @@ impl<'a> Chores<'a> {
 
     pub fn carry_out(&self, chore: &Chore) {
         match chore {
-            Chore::Count { row, durations } => {
+            Chore::Count(durations) => {
                 let mut all = self.durations.lock();
-                let rows = all.len().max(row + 1);
-                all.resize_with(rows, Durations::default);
-                all[*row].add(durations);
+                for &(row, duration) in durations {
+                    if row >= all.len() {
+                        all.resize_with(row + 1, Durations::default);
+                    }
+                    all[row].push(duration);
+                }
             }
             Chore::LoadSymbols(call) => _ = name(self.plan, call.get()),
         }
@@ -67,11 +70,17 @@ fn name(plan: &Plan<'_>, found: Found<'_>) -> RowName {
 /// A row's kind, and whether its durations are in ticks.
 type Section = (Kind, bool);
 
-/// What every span of a row needs, in one line of the cache.
+/// How the spans that a type begins find their row.
+#[derive(Clone, Copy)]
+enum Way {
+    ByLabel,
+    One(usize),
+    ByNumber(IntField),
+}
+
+/// What every span of a row needs.
 #[derive(Default)]
-#[repr(align(64))]
 struct Intake {
-    waiting: Vec<u64>,
     self_time: u64,
     lacks_self_time: bool,
     /// A span must take this long to be among the slowest of the row.
@@ -83,8 +92,11 @@ pub(super) struct Tally<'a> {
     summary: Summary,
     /// For each row.
     intakes: Vec<Intake>,
-    /// For each type, the row of the spans that it begins if they have one name and one section.
-    by_type: Vec<Option<u32>>,
+    waiting: Vec<(usize, u64)>,
+    /// For each type.
+    ways: Vec<Way>,
+    /// Numbers, each with its type and its row, by a hash.
+    recent: Box<[(u64, TypeId, u32); RECENT_NUMBERS]>,
     /// A section and a label are packed into whole words, which are quick to compare.
     by_label: FxHashMap<(u64, u64, u64), usize>,
     by_name: FxHashMap<(Section, RowName), usize>,
@@ -101,7 +113,9 @@ impl<'a> Tally<'a> {
             plan,
             summary: Summary::default(),
             intakes: Vec::new(),
-            by_type: plan.timeline.type_ids().map(|_| None).collect(),
+            waiting: Vec::new(),
+            ways: plan.timeline.type_ids().map(|_| Way::ByLabel).collect(),
+            recent: Box::new([(0, TypeId::GAP, 0); RECENT_NUMBERS]),
             by_label: FxHashMap::default(),
             by_name: FxHashMap::default(),
             unnamed: Vec::new(),
@@ -113,18 +127,17 @@ impl<'a> Tally<'a> {
     #[inline(always)]
     pub fn add(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) {
         let span = found.span;
-        let known = span.begin.as_ref().and_then(|begin| self.by_type[begin.type_id.index()]);
-        let row = known.map_or_else(|| self.row_by_label(found, pass_on), |row| row as usize);
+        let row = self.row(found, pass_on);
         let Some(duration) = span.duration.filter(|_| span.status == Status::Complete) else {
             return self.add_unpaired(row, span);
         };
         let intake = &mut self.intakes[row];
-        intake.waiting.push(duration);
+        self.waiting.push((row, duration));
         intake.self_time = intake.self_time.saturating_add(span.self_time.unwrap_or(0));
         intake.lacks_self_time |= span.self_time.is_none();
-        if intake.waiting.len() == MOST_WAITING {
-            let durations = replace(&mut intake.waiting, Vec::with_capacity(MOST_WAITING));
-            pass_on(Chore::Count { row, durations });
+        if self.waiting.len() == DURATIONS_AT_ONCE {
+            let room = Vec::with_capacity(DURATIONS_AT_ONCE);
+            pass_on(Chore::Count(replace(&mut self.waiting, room)));
         }
         if duration >= intake.least_slow {
             intake.least_slow = add_slow(&mut self.summary.rows[row].slowest, span);
@@ -153,6 +166,26 @@ impl<'a> Tally<'a> {
     }
 
     #[inline(always)]
+    fn row(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> usize {
+        let Some(begin) = &found.span.begin else { return self.row_by_label(found, pass_on) };
+        match &self.ways[begin.type_id.index()] {
+            Way::One(row) => *row,
+            Way::ByNumber(field) if let Some(number) = field.read(found.payloads[0]) => {
+                let [.., low, high] = number.wrapping_mul(0x9e37_79b9_7f4a_7c15).to_le_bytes();
+                let place = usize::from(u16::from_le_bytes([low, high])) % RECENT_NUMBERS;
+                let (known, id, row) = self.recent[place];
+                if (known, id) == (number, begin.type_id) {
+                    return row as usize;
+                }
+                let row = self.row_by_label(found, pass_on);
+                _ = row.try_into().map(|row| self.recent[place] = (number, begin.type_id, row));
+                row
+            }
+            _ => self.row_by_label(found, pass_on),
+        }
+    }
+
+    #[inline(never)]
     fn row_by_label(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> usize {
         let (kind, has_ticks) = self.section(found.span);
         let (id, [first, second]) = self.plan.label(found).unwrap_or((TypeId::GAP, [0; 2]));
@@ -195,8 +228,14 @@ impl<'a> Tally<'a> {
                 slowest: Vec::new(),
             });
         }
-        if let Some(begin) = span.begin.filter(|begin| self.plan.has_one_row(begin.type_id)) {
-            self.by_type[begin.type_id.index()] = row.try_into().ok();
+        if let Some(begin) = span.begin {
+            self.ways[begin.type_id.index()] = match self.plan.name_of_all(begin.type_id) {
+                Some(Name::Fixed(_)) => Way::One(row),
+                Some(Name::Function(it, _) | Name::Syscall(it, _) | Name::Softirq(it)) => {
+                    Way::ByNumber(*it)
+                }
+                _ => Way::ByLabel,
+            };
         }
         row
     }
@@ -210,10 +249,11 @@ impl<'a> Tally<'a> {
 
     pub fn finish(mut self, chores: Chores<'_>) -> Summary {
         self.keep_slowest();
+        chores.carry_out(&Chore::Count(take(&mut self.waiting)));
         let mut counted = chores.durations.into_inner().into_iter();
         for (row, intake) in self.summary.rows.iter_mut().zip(&self.intakes) {
             row.durations = counted.next().unwrap_or_default();
-            row.durations.add(&intake.waiting);
+            row.durations.settle();
             (row.self_time, row.lacks_self_time) = (intake.self_time, intake.lacks_self_time);
         }
         let mut rows: Vec<_> = take(&mut self.summary.rows).into_iter().map(Some).collect();

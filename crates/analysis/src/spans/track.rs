@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
 use super::lane::{Base, Lane, Note, Side, Spare, Turn};
 use super::loss::{Losses, Reach};
@@ -46,7 +46,25 @@ impl Owner {
 }
 
 /// For each CPU, the task that the last switch gave it to, and when.
-pub(super) type Running = FxHashMap<u32, (i32, u64)>;
+#[derive(Default)]
+pub(super) struct Running(Vec<Option<(i32, u64)>>);
+
+impl Running {
+    #[inline(always)]
+    pub fn get(&self, cpu: u32) -> Option<(i32, u64)> {
+        *self.0.get(cpu as usize)?
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, cpu: u32, tid: i32, since: u64) {
+        if let Ok(cpu) = u16::try_from(cpu).map(usize::from) {
+            if cpu >= self.0.len() {
+                self.0.resize(cpu + 1, None);
+            }
+            self.0[cpu] = Some((tid, since));
+        }
+    }
+}
 
 pub(super) struct Track {
     pub family: Family,
@@ -54,13 +72,15 @@ pub(super) struct Track {
     can_prove: bool,
     lanes: IndexMap<Owner, Lane, FxBuildHasher>,
     /// Where lanes were last found, by their owners' last bytes.
-    hints: Box<[usize; 256]>,
+    hints: [u32; 256],
     spare: Spare,
     pub losses: Losses,
     /// A bit for each side of which there has been an event.
     seen: u32,
     /// Some events are known to be left out, though not lost.
-    pub is_filtered: bool,
+    is_filtered: bool,
+    /// The reason when no loss explains it.
+    absent: Status,
     /// Whether `sched_waking` is recorded, once the events have shown that.
     pub has_wakings: Option<bool>,
     exiting: VecDeque<i32>,
@@ -73,11 +93,12 @@ impl Track {
             family,
             can_prove,
             lanes: IndexMap::default(),
-            hints: Box::new([0; 256]),
+            hints: [0; 256],
             spare: Spare::new(),
             losses: Losses::new(family == Family::Scope),
             seen: 0,
             is_filtered: false,
+            absent: Status::Unrecorded,
             has_wakings: None,
             exiting: VecDeque::new(),
             swept_at: LEAST_SWEPT,
@@ -86,20 +107,22 @@ impl Track {
 
     #[inline(always)]
     pub fn see(&mut self, side: Side) {
-        self.seen |= 1 << side as u32;
+        if !self.has_seen(side) {
+            std::hint::cold_path();
+            self.seen |= 1 << side as u32;
+            if self.has_seen(Side::Begin) && self.has_seen(Side::End) && !self.is_filtered {
+                self.absent = Status::Missing;
+            }
+        }
+    }
+
+    pub fn see_filter(&mut self) {
+        (self.is_filtered, self.absent) = (true, Status::Unrecorded);
     }
 
     #[inline(always)]
     pub fn has_seen(&self, side: Side) -> bool {
         self.seen & 1 << side as u32 != 0
-    }
-
-    #[inline(always)]
-    fn absent(&self) -> Status {
-        match self.has_seen(Side::Begin) && self.has_seen(Side::End) && !self.is_filtered {
-            true => Status::Missing,
-            false => Status::Unrecorded,
-        }
     }
 
     /// Brings a lane up to an event of its own.
@@ -111,12 +134,12 @@ impl Track {
         running: &Running,
         sink: &'t mut Sink<'s>,
     ) -> Turn<'t, 's> {
-        let hint = self.hints[owner.last_byte()];
+        let hint = self.hints[owner.last_byte()] as usize;
         let (index, is_new) = match self.lanes.get_index(hint) {
             Some((found, _)) if owner.is(found) => (hint, false),
             _ => self.find(owner, mark),
         };
-        let (absent, losses) = (self.absent(), &self.losses);
+        let (absent, losses) = (self.absent, &self.losses);
         let lane = &mut self.lanes[index];
         if losses.any_since(lane.time)
             && !is_new
@@ -138,7 +161,7 @@ impl Track {
             let loss = self.losses.last(reach(owner, mark.cpu));
             Lane::new(loss.cloned().map_or(Base::Start, Base::Lost), mark.time)
         });
-        self.hints[owner.last_byte()] = index;
+        self.hints[owner.last_byte()] = index.try_into().unwrap_or(0);
         (index, index == count)
     }
 
@@ -156,7 +179,7 @@ impl Track {
 
     /// Puts in doubt each lane that has had no event since a loss.
     fn catch_up(&mut self, sink: &mut Sink<'_>) {
-        let absent = self.absent();
+        let absent = self.absent;
         for (owner, lane) in self.lanes.iter_mut().filter(|(_, lane)| !lane.has_exited) {
             if let Some(loss) = self.losses.first_since(lane.time, reach(*owner, lane.cpu)) {
                 let turn = &mut Turn { lane, spare: &mut self.spare, sink, absent };
@@ -192,7 +215,7 @@ impl Track {
     }
 
     fn retire(&mut self, tid: i32, sink: &mut Sink<'_>) {
-        let (Some(mut lane), absent) = (self.lanes.swap_remove(&Owner::Task(tid)), self.absent())
+        let (Some(mut lane), absent) = (self.lanes.swap_remove(&Owner::Task(tid)), self.absent)
         else {
             return;
         };
@@ -208,14 +231,14 @@ impl Track {
     /// A program should end its own spans before it exits.
     fn status_at_exit(&self) -> Status {
         match self.family {
-            Family::Custom | Family::Marker => self.absent(),
+            Family::Custom | Family::Marker => self.absent,
             _ => Status::NoReturn,
         }
     }
 
     pub fn finish(&mut self, sink: &mut Sink<'_>) {
         self.catch_up(sink);
-        let (absent, at_exit) = (self.absent(), self.status_at_exit());
+        let (absent, at_exit) = (self.absent, self.status_at_exit());
         for lane in self.lanes.values_mut() {
             let status = if lane.has_exited { at_exit } else { Status::OpenAtEnd };
             let mut turn = Turn { lane, spare: &mut self.spare, sink, absent };
@@ -244,7 +267,7 @@ fn loss_since_last<'a>(
     running: &Running,
 ) -> Option<&'a Arc<Loss>> {
     if let Some(cpu) = mark.cpu.filter(|_| mark.cpu == lane.cpu)
-        && let Some(&(tid, since)) = running.get(&cpu)
+        && let Some((tid, since)) = running.get(cpu)
         && owner == Owner::Task(tid)
         && since <= lane.time
         && losses.first_since(lane.time, Reach::Only(cpu)).is_none()

@@ -190,7 +190,9 @@ fn a_stream_file_that_its_index_misses_is_a_gap() {
     let folder = trace("1 0 1 b name=a\n2 1 1 e name=a\n3 1 1 b name=a\n4 0 1 e name=a");
     let file = folder.join("trace/cpu1");
     fs::create_dir(folder.join("trace/index")).unwrap();
-    fs::write(folder.join("trace/index/cpu1.idx"), [0; 88]).unwrap();
+    for cpu in 0..2 {
+        fs::write(folder.join(&format!("trace/index/cpu{cpu}.idx")), [0; 88]).unwrap();
+    }
     for lose in [|file| fs::write(file, ""), fs::remove_file] {
         lose(&file).unwrap();
         let line = format!("tracemill spans --format json trace {APP}");
