@@ -208,7 +208,8 @@ impl Head {
         let first_options = self.out.bytes.len();
         self.out.number(8, 0)?;
 
-        let mut packer = compression.map(Packer::new).transpose()?;
+        // Symbols are most of it, and a recorder packs them before it can start.
+        let mut packer = compression.map(|it| Packer::with_level(it, -1)).transpose()?;
         let mut strings = Bytes::new(metadata.order);
         let mut describe = |text: &str| strings.name(text).len() - text.len() as u64 - 1;
         // The later sections of options count on this being the first.

@@ -19,11 +19,11 @@ impl Packer {
         Self::with_level(compression, 3)
     }
 
-    /// 1 is fast. zlib goes up to 9 and zstd to 22.
-    pub fn with_level(compression: Compression, level: u8) -> io::Result<Self> {
+    /// 1 is fast. zlib goes up to 9, and zstd to 22 and below 0.
+    pub fn with_level(compression: Compression, level: i8) -> io::Result<Self> {
         Ok(Self(match compression {
             Compression::Zlib => {
-                let level = flate2::Compression::new(level.min(9).into());
+                let level = flate2::Compression::new(level.clamp(1, 9).unsigned_abs().into());
                 Algorithm::Zlib(flate2::Compress::new(level, true))
             }
             Compression::Zstd => Algorithm::Zstd(zstd::bulk::Compressor::new(level.into())?),
