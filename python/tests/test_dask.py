@@ -74,6 +74,13 @@ def test_tasks_and_their_names_are_known_at_every_edge(tmp_path):
     assert list(computed(frame)["comm"]) == [f"p{n // 500}" for n in range(4000)]
 
 
+def test_a_trace_whose_clock_steps_back_is_not_cut(tmp_path):
+    times = [*range(1000, 2000), *range(1100, 1200), *range(2000, 3000)]
+    trace = write_ctf(tmp_path / "in", ([("tick", "u8 n;")], [(it, 0, b"1") for it in times]))
+    with pytest.raises(tracemill.SelectionError, match="^blocksize: the clock steps back"):
+        computed(tracemill.dask.read(trace, event="tick", blocksize=8000))
+
+
 def test_a_trace_that_lacks_the_event_is_left_out_and_a_column_names_the_others():
     frame = tracemill.dask.read([SNAPSHOT, KERNEL, DISCARDED], "app:end", path_column="path")
     assert list(computed(frame)["path"].unique()) == [str(SNAPSHOT), str(DISCARDED)]

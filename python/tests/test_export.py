@@ -69,6 +69,9 @@ def test_the_tables_in_order_are_the_printed_events(tmp_path, recorded, to, read
     for (row, stem), line in zip(rows, lines, strict=True):
         if "stack" in line:
             del row["stack"]
+        elif stem.startswith("ftrace."):
+            assert row.pop("message") == line["message"]
+        row = {name: value for name, value in row.items() if not name.startswith("common_")}
         # A string that the trace lacks is its address: a number in JSON, and text in a table.
         expected = {
             name: hex(value) if isinstance(value, int) and isinstance(row[name], str) else value
@@ -99,6 +102,14 @@ def test_columns_have_the_types_of_their_fields(tmp_path):
     types = [str(schema.field(name).type) for name in ("time", "mask", "port", "tiny", "text")]
     assert types == ["int64", "uint32", "int16", "float", "string"]
     assert schema.metadata[b"tracemill.event"] == b"app:sample"
+
+
+def test_the_kernels_common_fields_are_columns(tmp_path):
+    rows = with_duckdb(export(tmp_path, KERNEL)["sched.sched_switch"])
+    count = rows[0]["common_preempt_count"]
+    flags = ["--event", "sched_switch", "--where", f"common_preempt_count == {count}"]
+    times = [row["time"] for row in rows if row["common_preempt_count"] == count]
+    assert count > 0 and times == [line["time"] for line in printed(KERNEL, *flags)]
 
 
 def test_a_stack_is_a_list_of_frames(tmp_path):

@@ -138,7 +138,8 @@ def test_gaps_are_listed_or_given_in_place_or_warned_of():
     assert trace.gaps == [item for item in items if isinstance(item, tracemill.Gap)]
     for gap, line in zip(trace.gaps, (it for it in lines if "gap" in it), strict=True):
         assert asdict(gap).items() >= (line["gap"] | {"cpu": line["cpu"]}).items()
-    for read in (lambda: list(trace.events()), lambda: trace.table("app:end")):
+    spans = trace.spans(begin="app:begin", end="app:end")
+    for read in (lambda: list(trace.events()), lambda: trace.table("app:end"), spans.to_pylist):
         with pytest.warns(tracemill.GapWarning, match="in 5 gaps") as caught:
             read()
         assert caught[0].filename == __file__
@@ -178,6 +179,7 @@ def test_an_exception_names_its_cause():
     for call, message in [
         (lambda: trace.events("sched_swich"), "^event: .*sched_switch"),
         (lambda: trace.table("sched:*"), "^event: a table is of one event"),
+        (lambda: trace.table(["sched:sched_switch", "ftrace:print"]), "^event: a table is of one"),
         (lambda: trace.batches("sched_switch", where="nope == 1"), "^where: .*nope"),
         (lambda: trace.events(since="soon"), "^since: "),
         (lambda: trace.events(since=-1), "^since: -1 is out of range"),

@@ -260,6 +260,15 @@ def test_other_events_are_instants_with_their_fields():
         assert shown.args == event["fields"] | extra
 
 
+def test_a_context_that_no_track_shows_is_an_argument(tmp_path):
+    script = Script()
+    script.event(1, "work", task=(7, "login"), size=3)
+    metadata = script.write(tmp_path) / "metadata"
+    metadata.write_text(metadata.read_text().replace("procname", "request"))
+    (shown,) = Decoded(tmp_path).instants
+    assert shown.args == {"size": 3, "common_cpu": 0, "context": {"request": "login"}}
+
+
 def test_counters_and_recorded_chains_of_ctf(tmp_path):
     script = Script()
     script.event(1, "ftrace:print", buf="C|1|queue|-3\n")

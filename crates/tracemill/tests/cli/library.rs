@@ -79,7 +79,8 @@ fn the_spans_are_those_of_the_command() {
         let id = |value: Option<Value<'_>>| value?.as_int();
         let times = [span.begin(), span.end(), span.duration(), span.self_time()].map(nanoseconds);
         let ids = [span.begin_field("id"), span.end_field("id")].map(id);
-        spans.push(json!([span.name(), span.status(), span.tid(), times, ids]));
+        let places = json!([span.begin_cpu(), span.end_cpu(), span.gap().map(|gap| gap.cause())]);
+        spans.push(json!([span.name(), span.status(), span.tid(), times, ids, places]));
         ControlFlow::Continue(())
     });
     let flags = "--begin app:begin --end app:end --name name --key id --unique-keys --format json";
@@ -87,7 +88,9 @@ fn the_spans_are_those_of_the_command() {
     let of_line = |line: &Json| {
         let times = ["begin", "end", "duration", "self_time"].map(|key| &line[key]);
         let ids = ["begin_fields", "end_fields"].map(|key| &line[key]["id"]);
-        json!([line["name"], line["status"], line["tid"], times, ids])
+        let cause = Some(&line["gap"]["cause"]).filter(|cause| *cause != "uncovered");
+        let places = json!([line["begin_cpu"], line["end_cpu"], cause]);
+        json!([line["name"], line["status"], line["tid"], times, ids, places])
     };
     assert_eq!(spans, json_lines(&text).iter().map(of_line).collect::<Vec<_>>());
     assert!(spans.len() > 200 && faults.unwrap().is_empty());
