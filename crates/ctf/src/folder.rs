@@ -291,7 +291,12 @@ fn stream_files(
     let mut files: Vec<_> = files.collect();
     let indexed: BTreeSet<_> = indexed_files(folder).filter(|_| !catalog.has_notes).collect();
     let may_be_renamed = files.iter().any(|file| !indexed.contains(&file.path));
-    for path in indexed {
+    let split_streams: BTreeSet<_> = files.iter().filter_map(|it| split_stream(&it.path)).collect();
+    // The packets of a stream's other files tell what lies between them.
+    for path in indexed
+        .into_iter()
+        .filter(|it| split_stream(it).is_none_or(|it| !split_streams.contains(&it)))
+    {
         let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound && !may_be_renamed;
         if path.metadata().map_or_else(is_gone, |file| file.len() == 0) {
             let input = Input::from_bytes(&path.display().to_string(), Vec::new());
@@ -299,6 +304,12 @@ fn stream_files(
         }
     }
     files
+}
+
+/// LTTng names the files of a split stream `CHANNEL_CPU_NUMBER`.
+fn split_stream(file: &Path) -> Option<String> {
+    let (stream, _) = file.file_name()?.to_str()?.rsplit_once('_')?;
+    stream.rsplit_once('_')?.1.parse::<u32>().ok().map(|_| stream.to_owned())
 }
 
 /// The stream files whose indexes list a packet.

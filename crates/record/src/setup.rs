@@ -4,7 +4,6 @@ use std::fs::{File, TryLockError};
 use std::process;
 
 use rustix::io::Errno;
-use tracemill_model::EventName;
 
 use crate::choice::{self, Chooser, Filtered};
 use crate::events::Catalog;
@@ -12,7 +11,7 @@ use crate::journal::{self, Journal};
 use crate::plan::{BufferPlan, Place, Plan, Tasks};
 use crate::settings::Settings;
 use crate::tracefs::{Tracefs, failed};
-use crate::{Error, Warn, control, host};
+use crate::{Error, Warn, control, host, stop};
 
 const GRAPH: &str = "function_graph";
 const MARKER_COPY: &str = "options/copy_trace_marker";
@@ -170,7 +169,7 @@ impl Setup {
             if is_all_others && folder.has("set_event_notrace_pid") {
                 let mut settings = Settings { top, buffer: folder, journal, warn: *warn };
                 // The awaited event must not be missed because it interrupts one of these threads.
-                let hides_events = watched.keys().all(is_never_in_interrupt);
+                let hides_events = watched.keys().all(stop::is_never_in_interrupt);
                 settings.pids("notrace_pid", &threads, true, [hides_events, *has_tracer])?;
             }
         }
@@ -199,10 +198,6 @@ pub(crate) fn lock(folder: &Tracefs, why: &str) -> Result<File, Error> {
             folder.root().display()
         ))),
     }
-}
-
-fn is_never_in_interrupt(event: &EventName) -> bool {
-    *event == choice::marker() || matches!(&*event.system, "syscalls" | "raw_syscalls")
 }
 
 fn in_use(need: &str) -> Error {

@@ -13,12 +13,14 @@ use crate::plan::Stop;
 use crate::setup::Buffer;
 use crate::stats::Stats;
 use crate::tracefs::{Tracefs, event_file};
-use crate::{Error, choice};
+use crate::{Error, choice, host};
 
 const RATE_WINDOW: Duration = Duration::from_secs(1);
 const RATE_PERIOD: Duration = Duration::from_millis(50);
 /// Without a condition, a trigger runs before its event is written.
 const ALWAYS: &str = "common_pid >= 0";
+/// The flags of hard and soft interrupts, and of NMIs.
+const IN_INTERRUPT: u8 = 0x58;
 
 /// Why a run ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,9 +71,14 @@ impl<'a> Watch<'a> {
             // An event with a filter is written after its triggers have run, so this would lose it.
             let is_written_first = *event == choice::marker() || buffer.events[event].is_none();
             let stops_at_once = stop.after.is_zero() && is_written_first;
+            let condition = sparing_recorder(event, filter);
             // The trigger that is added last runs first.
             for action in ["traceoff", "stacktrace:1"].iter().skip(usize::from(!stops_at_once)) {
-                match journal.add_trigger(&buffer.folder, &file, &format!("{action} if {filter}")) {
+                match journal.add_trigger(
+                    &buffer.folder,
+                    &file,
+                    &format!("{action} if {condition}"),
+                ) {
                     Err(error) if error.is_rejection() => {
                         let filter = printable(filter);
                         let message =
@@ -112,6 +119,20 @@ impl<'a> Watch<'a> {
         }
         Ok((self.stop.on_loss && tally.has_loss.load(Relaxed)).then_some(Reason::Loss))
     }
+}
+
+pub(crate) fn is_never_in_interrupt(event: &EventName) -> bool {
+    *event == choice::marker() || matches!(&*event.system, "syscalls" | "raw_syscalls")
+}
+
+/// Other events are recorded in the recorder's threads too, whose own work must not end the run.
+fn sparing_recorder(event: &EventName, filter: &str) -> String {
+    if is_never_in_interrupt(event) || !host::sees_kernel_pids() {
+        return filter.to_owned();
+    }
+    let threads = host::threads_of(std::process::id());
+    let others: Vec<_> = threads.iter().map(|tid| format!("common_pid != {tid}")).collect();
+    format!("({filter}) && (common_flags & {IN_INTERRUPT} || ({}))", others.join(" && "))
 }
 
 /// Readings of a counter that reach back about one window.

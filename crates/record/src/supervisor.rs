@@ -56,7 +56,9 @@ impl<'a> Supervisor<'a> {
             tally,
             names: Names::new(top),
             modules: loaded_modules(),
-            room_after: to.settings.max_size.map_or(u64::MAX, |size| size / 2),
+            room_after: to.settings.max_size.map_or(u64::MAX, |size| {
+                size.saturating_sub(sink.counters().stored).max(size / 2) / 2
+            }),
             command: None,
             start: Instant::now(),
         }

@@ -28,12 +28,23 @@ struct Waiting {
     size: usize,
 }
 
+/// All that an event needs of its type, in one place, as thousands of types fit in no cache.
+#[derive(Clone, Copy)]
+struct Route {
+    /// The sieve has to see its events.
+    matters: bool,
+    table: usize,
+    slot: u32,
+    /// Of its table's rows, as columns.
+    width: usize,
+}
+
 pub(crate) struct Gatherer<'a, 'j, F> {
     job: &'j Tabulation<'a, 'j>,
     bounds: Bounds<'a>,
     sieve: Sieve<'a>,
-    /// For each type that has come, whether the sieve has to see its events.
-    matter: Vec<Option<bool>>,
+    /// For each type that has come.
+    routes: Vec<Option<Route>>,
     pairing: Option<Pairing<'a>>,
     seq: u64,
     events: Vec<Waiting>,
@@ -56,8 +67,10 @@ impl<'a, 'j, F: FnMut(Group)> Gatherer<'a, 'j, F> {
             job,
             bounds,
             sieve,
-            matter: selector.timeline.type_ids().map(|_| None).collect(),
-            pairing: spans.map(|spans| Pairing::new(&spans.plan, late_gaps())),
+            routes: selector.timeline.type_ids().map(|_| None).collect(),
+            pairing: spans
+                .filter(|spans| spans.plan.can_pair())
+                .map(|spans| Pairing::new(&spans.plan, late_gaps())),
             seq: job.part.first_seq,
             events: (0..job.catalog.names()).map(|_| Waiting::default()).collect(),
             held: 0,
@@ -71,18 +84,21 @@ impl<'a, 'j, F: FnMut(Group)> Gatherer<'a, 'j, F> {
     }
 
     #[inline(always)]
-    fn matters(&mut self, id: TypeId) -> bool {
-        let selector = self.sieve.selector;
-        *self.matter[id.index()].get_or_insert_with(|| {
-            selector.has_type(id)
+    fn route(&mut self, id: TypeId) -> Route {
+        let (selector, catalog) = (self.sieve.selector, self.job.catalog);
+        *self.routes[id.index()].get_or_insert_with(|| {
+            let (is_selected, (table, slot)) = (selector.has_type(id), catalog.places[id.index()]);
+            let matters = is_selected
                 || selector.borrows_tasks()
-                || matches!(selector.timeline.event_type(id).role, Role::NamesTasks(_))
+                || matches!(selector.timeline.event_type(id).role, Role::NamesTasks(_));
+            let width = if is_selected { catalog.events(table).width } else { 0 };
+            Route { matters, table, slot, width }
         })
     }
 
     #[inline(always)]
-    fn push(&mut self, event: Event<'_>, comm: &TaskName) {
-        let (table, slot) = self.job.catalog.places[event.type_id.index()];
+    fn push(&mut self, event: Event<'_>, comm: &TaskName, route: Route) {
+        let Route { table, slot, width, .. } = route;
         let waiting = &self.events[table];
         if waiting.rows >= self.job.group_rows || waiting.size >= GROUP_BYTES {
             self.pass_events(table, false);
@@ -92,7 +108,7 @@ impl<'a, 'j, F: FnMut(Group)> Gatherer<'a, 'j, F> {
         rows::push(self.seq, event, slot, comm, &mut waiting.bytes);
         let len = waiting.bytes.len() - start;
         waiting.rows += 1;
-        waiting.size += len + self.job.catalog.events(table).width;
+        waiting.size += len + width;
         self.held += len;
         if self.held > HELD_BYTES
             && let Err(failure) = self.make_room()
@@ -177,10 +193,11 @@ impl<F: FnMut(Group) + Send> Sequencer for Gatherer<'_, '_, F> {
         match item {
             Item::Event(mut event) if self.job.has_events => {
                 event.prefetch_followers();
-                if self.matters(event.type_id)
+                let route = self.route(event.type_id);
+                if route.matters
                     && let Some(&comm) = self.sieve.admit(&mut event)
                 {
-                    self.push(event, &comm);
+                    self.push(event, &comm, route);
                 }
                 self.seq += u64::from(self.bounds.numbers(item));
             }

@@ -32,6 +32,9 @@ pub fn push(seq: u64, event: Event<'_>, slot: u32, comm: &TaskName, out: &mut Ve
         out.truncate(out.len() - name.len() + len);
     }
     out.extend_from_slice(event.payload);
+    // The processor cannot foresee where each of thousands of tables goes on.
+    prefetch_index::prefetch_index(out.spare_capacity_mut(), 64);
+    prefetch_index::prefetch_index(out.spare_capacity_mut(), 128);
 }
 
 /// Takes the first row off `bytes`.

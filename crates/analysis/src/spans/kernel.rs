@@ -74,9 +74,9 @@ impl<'a> Known<'a> {
         })
     }
 
-    /// For a system call's event, whether its own name is that of the call.
-    pub fn names_call(self) -> Option<bool> {
-        if let Self::Syscall(_, name) = self { Some(name.is_some()) } else { None }
+    /// For a system call's event, its side, and whether its own name is that of the call.
+    pub fn call(self) -> Option<(Side, bool)> {
+        if let Self::Syscall(side, name) = self { Some((side, name.is_some())) } else { None }
     }
 
     /// Also whether the event can be a begin, and an end.

@@ -33,8 +33,8 @@ pub struct Pairing<'a> {
     ends: Vec<Vec<Loss>>,
     first_end: u64,
     now: u64,
-    /// The type, task and CPU of the event at that time.
-    last: (TypeId, i32, Option<u32>),
+    /// The stream, type, task and CPU of the event at that time.
+    last: (usize, TypeId, i32, Option<u32>),
     /// If they were not known beforehand, and whether any has come too late.
     late: Option<(LateGaps, bool)>,
 }
@@ -63,7 +63,7 @@ impl<'a> Pairing<'a> {
             ends: vec![Vec::new(); plan.buffers.len()],
             first_end: u64::MAX,
             now: 0,
-            last: (TypeId::GAP, 0, None),
+            last: (0, TypeId::GAP, 0, None),
             late: late_gaps.is_none().then(Default::default),
         };
         for (stream, gap) in late_gaps.unwrap_or_default().0 {
@@ -215,7 +215,7 @@ impl<'a> Pairing<'a> {
         if time <= self.now && !self.take_untimely(&edge, rule) {
             return;
         }
-        (self.now, self.last) = (time, (type_id, tid, edge.mark.cpu));
+        (self.now, self.last) = (time, (stream, type_id, tid, edge.mark.cpu));
         if time >= self.next_due {
             self.advance(time);
         }
@@ -248,7 +248,7 @@ impl<'a> Pairing<'a> {
             self.expect(Loss { end: Some(self.now), ..Loss::at(mark, Cause::ClockStepsBack) });
             return true;
         }
-        self.last != (mark.type_id, *tid, mark.cpu)
+        self.last != (mark.stream, mark.type_id, *tid, mark.cpu)
             || rule.meaning.as_ref().is_none_or(|meaning| meaning.action.may_repeat())
     }
 

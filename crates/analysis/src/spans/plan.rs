@@ -175,8 +175,10 @@ pub struct Plan<'a> {
     /// For each stream its buffer, its CPU and its clock's unit.
     pub(super) streams: Vec<(usize, Option<u32>, TimeUnit)>,
     has_one_unit: bool,
-    /// Whether any of the events that give a system call by its number, and by its name, is selected.
-    selected_calls: [bool; 2],
+    /// A system call may be recorded by its number and by its name, of which pairing keeps the
+    /// named entry and the first exit. If that would lose the selection, the named events (true) or
+    /// the others are left out.
+    ignored_calls: Option<bool>,
     pub(super) tracks: Vec<Family>,
 }
 
@@ -200,12 +202,12 @@ impl<'a> Plan<'a> {
         });
         let (streams, rules) = (Vec::from_iter(streams), PerType::new(timeline));
         let (tracks, has_one_unit) = (Vec::new(), streams.windows(2).all(|it| it[0].2 == it[1].2));
-        let mut selected_calls = [false; 2];
-        for id in timeline.type_ids().filter(|id| selector.has_type(*id)) {
-            if let Some(is_named) = Known::of(timeline.event_name(id)).and_then(Known::names_call) {
-                selected_calls[usize::from(is_named)] = true;
-            }
-        }
+        let selected = timeline.type_ids().filter(|id| selector.has_type(*id));
+        let calls: Vec<_> =
+            selected.filter_map(|id| Known::of(timeline.event_name(id))?.call()).collect();
+        let is_only = |test: fn(&(Side, bool)) -> bool| !calls.is_empty() && calls.iter().all(test);
+        let ignored_calls = (is_only(|(_, is_named)| !is_named).then_some(true))
+            .or(is_only(|call| *call == (Side::End, true)).then_some(false));
         let mut plan = Self {
             selector,
             timeline,
@@ -215,7 +217,7 @@ impl<'a> Plan<'a> {
             buffers,
             streams,
             has_one_unit,
-            selected_calls,
+            ignored_calls,
             tracks,
         };
         plan.lay_tracks()?;
@@ -264,6 +266,11 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    /// Whether the trace has events of any span that is wanted.
+    pub fn can_pair(&self) -> bool {
+        !self.tracks.is_empty()
+    }
+
     /// Spans of different buffers are paired apart, and need not nest.
     pub fn buffer(&self, stream: usize) -> usize {
         self.streams[stream].0
@@ -295,10 +302,8 @@ impl<'a> Plan<'a> {
             let timeline = self.timeline;
             let (name, event_type) = (timeline.event_name(id), timeline.event_type(id));
             let is_wanted = |known: &Known<'_>| {
-                // A call may be recorded in both ways. If only one is selected, that one counts.
-                let is_twin = |is_named: bool| self.selected_calls == [is_named, !is_named];
                 self.kinds.iter().any(|kind| Family::of(*kind) == Family::of(known.kind().0))
-                    && !known.names_call().is_some_and(is_twin)
+                    && known.call().is_none_or(|(_, is_named)| self.ignored_calls != Some(is_named))
             };
             let meaning = match &self.chosen {
                 Some(chosen) => chosen.meaning(timeline, id),

@@ -82,18 +82,12 @@ impl<'s> Step<'_, 's, '_> {
             Action::Wake { task, is_queued, follows_waking } => {
                 let edge = self.about(task)?;
                 self.track.see(Side::Begin);
-                let needs_waking = *follows_waking && self.track.has_wakings != Some(false);
+                let needs_waking = self.track.wakings.take(*is_queued, *follows_waking);
                 let mut turn = self.of_sleeper(edge.tid);
-                let is_sure = matches!(turn.lane.base, Base::Nothing);
                 if needs_waking && matches!(turn.lane.base, Base::Start | Base::Lost(_)) {
                     turn.miss_waking();
                 } else {
                     turn.wake(&edge, payload, *is_queued);
-                }
-                if !is_queued {
-                    self.track.has_wakings = Some(true);
-                } else if *follows_waking && is_sure {
-                    self.track.has_wakings.get_or_insert(false);
                 }
             }
             Action::Switch { previous, state, next } => {

@@ -9,6 +9,7 @@ use rustc_hash::FxBuildHasher;
 use super::lane::{Base, Lane, Note, Side, Spare, Turn};
 use super::loss::{Losses, Reach};
 use super::plan::Family;
+use super::wakeup::Wakings;
 use super::{Loss, Mark, Sink, Status};
 
 /// A task still makes calls after the event that tells of its exit. So many wait for those.
@@ -81,8 +82,7 @@ pub(super) struct Track {
     is_filtered: bool,
     /// The reason when no loss explains it.
     absent: Status,
-    /// Whether `sched_waking` is recorded, once the events have shown that.
-    pub has_wakings: Option<bool>,
+    pub wakings: Wakings,
     exiting: VecDeque<i32>,
     swept_at: usize,
 }
@@ -99,7 +99,7 @@ impl Track {
             seen: 0,
             is_filtered: false,
             absent: Status::Unrecorded,
-            has_wakings: None,
+            wakings: Wakings::default(),
             exiting: VecDeque::new(),
             swept_at: LEAST_SWEPT,
         }

@@ -39,6 +39,26 @@ impl Sleeper {
     }
 }
 
+/// Tells whether `sched_waking` is recorded. A trace may have its format all the same.
+#[derive(Default)]
+pub(super) struct Wakings {
+    are_seen: bool,
+    wakeups: u8,
+}
+
+impl Wakings {
+    /// So many `sched_wakeup` may come first whose wakings lie before the start.
+    const MOST_CUT_OFF: u8 = 3;
+
+    /// Returns whether a waking belongs before this event.
+    #[inline(always)]
+    pub fn take(&mut self, is_queued: bool, follows_waking: bool) -> bool {
+        self.are_seen |= !is_queued;
+        self.wakeups = self.wakeups.saturating_add(follows_waking.into());
+        follows_waking && (self.are_seen || self.wakeups <= Self::MOST_CUT_OFF)
+    }
+}
+
 impl Turn<'_, '_> {
     #[inline(always)]
     fn update(&mut self, change: impl FnOnce(&mut Self, &mut Sleeper)) {

@@ -420,5 +420,7 @@ fn a_call_that_is_recorded_twice_is_selected_by_either_event() {
         4 0 1 raw_syscalls:sys_exit id=0";
     check(script, "", &["read 2..3 complete"]);
     check(script, "--event '*_read'", &["read 2..3 complete"]);
+    let entry_only = script.replace("3 0 1 syscalls:sys_exit_read __syscall_nr=0", "");
+    check(&entry_only, "--event '*_read'", &["read 2..4 complete"]);
     check(script, "--event 'raw_*'", &["syscall 0 1..4 complete"]);
 }
