@@ -94,6 +94,7 @@ fn measure(bytes: &[u8], order: ByteOrder, joins_rounds: bool) -> (usize, End) {
 fn measure_round(bytes: &[u8], order: ByteOrder) -> (usize, End) {
     let mut len = 0;
     while let Some((kind, _, size)) = record::header(&bytes[len..], order) {
+        record::prefetch_followers(bytes, len);
         if kind != record::SAMPLE || size < HEADER_SIZE || size % 8 != 0 {
             if is_special(kind) {
                 return (len, End::Special);

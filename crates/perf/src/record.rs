@@ -84,6 +84,13 @@ pub(crate) fn is_known(kind: u32) -> bool {
     matches!(kind, MMAP..=CALLCHAIN_DEFERRED | HEADER_ATTR..=LAST_OF_RECORDER)
 }
 
+/// Each record says where the next is, so a walk waits for every line that is not at hand.
+#[inline(always)]
+pub(crate) fn prefetch_followers(bytes: &[u8], at: usize) {
+    prefetch_index::prefetch_index(bytes, at + 768);
+    prefetch_index::prefetch_index(bytes, at + 832);
+}
+
 impl<'a> Record<'a> {
     /// The record that `bytes` start with, if it is whole.
     #[inline(always)]

@@ -90,6 +90,7 @@ impl Tokeniser<'_> {
         let mut floor = 0;
         tokens.clear();
         for (at, record) in Record::all(bytes, byte_order) {
+            record::prefetch_followers(bytes, at);
             let before = time;
             if record.kind == record::SAMPLE
                 && let Some(bytes) = time_offset.and_then(|offset| record.bytes.get(offset..))
