@@ -12,14 +12,12 @@ use tracemill_model::{Fault, FaultKind};
 use walkdir::WalkDir;
 
 use crate::catalog::Catalog;
-use crate::notes;
 use crate::packet::{HEADER_SIZE, Packet, ends_in_zeros};
 use crate::stream::StreamFile;
 use crate::window::{Place, Window};
-use crate::{CtfTrace, Settings};
+use crate::{CtfTrace, Settings, index, notes};
 
 pub(crate) const METADATA: &str = "metadata";
-const INDEX_HEADER_SIZE: u64 = 16;
 /// That of LTTng's kernel tracer, with every event enabled, has a few MiB.
 const LARGEST_METADATA: u64 = 256 << 20;
 
@@ -260,7 +258,8 @@ fn first_packet(catalog: &Catalog, input: &Input) -> Result<Packet, Fault> {
         .map_err(|fault| ends_in_zeros(input, 0).unwrap_or(fault))
 }
 
-/// Every file that is not hidden or empty, and every one that an index misses. None stays open, as there may be thousands.
+/// Every file that is not hidden or empty, and those that are lost. None stays open, as there may be
+/// thousands.
 fn stream_files(
     catalog: &Catalog,
     folder: &Path,
@@ -289,34 +288,32 @@ fn stream_files(
         Some(StreamFile { path, input, first })
     });
     let mut files: Vec<_> = files.collect();
-    let indexed: BTreeSet<_> = indexed_files(folder).filter(|_| !catalog.has_notes).collect();
-    let may_be_renamed = files.iter().any(|file| !indexed.contains(&file.path));
-    let split_streams: BTreeSet<_> = files.iter().filter_map(|it| split_stream(&it.path)).collect();
-    // The packets of a stream's other files tell what lies between them.
-    for path in indexed
-        .into_iter()
-        .filter(|it| split_stream(it).is_none_or(|it| !split_streams.contains(&it)))
-    {
-        let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound && !may_be_renamed;
-        if path.metadata().map_or_else(is_gone, |file| file.len() == 0) {
-            let input = Input::from_bytes(&path.display().to_string(), Vec::new());
-            files.push(StreamFile { path, input, first: None });
-        }
+    if !catalog.has_notes {
+        files.extend(lost_files(folder, &files));
     }
     files
+}
+
+/// Stand-ins for the files that are empty or gone, though their indexes list packets.
+fn lost_files(folder: &Path, files: &[StreamFile]) -> Vec<StreamFile> {
+    let indexed: BTreeSet<_> = index::files_with_packets(folder).collect();
+    let may_be_renamed = files.iter().any(|file| !indexed.contains(&file.path));
+    let split_streams: BTreeSet<_> = files.iter().filter_map(|it| split_stream(&it.path)).collect();
+    let is_gone = |error: io::Error| error.kind() == io::ErrorKind::NotFound && !may_be_renamed;
+    let is_lost = |path: &PathBuf| {
+        // The packets of a stream's other files tell what lies between them.
+        split_stream(path).is_none_or(|stream| !split_streams.contains(&stream))
+            && path.metadata().map_or_else(is_gone, |file| file.len() == 0)
+    };
+    let stand_in = |path: PathBuf| {
+        let input = Input::from_bytes(&path.display().to_string(), Vec::new());
+        StreamFile { path, input, first: None }
+    };
+    indexed.into_iter().filter(is_lost).map(stand_in).collect()
 }
 
 /// LTTng names the files of a split stream `CHANNEL_CPU_NUMBER`.
 fn split_stream(file: &Path) -> Option<String> {
     let (stream, _) = file.file_name()?.to_str()?.rsplit_once('_')?;
     stream.rsplit_once('_')?.1.parse::<u32>().ok().map(|_| stream.to_owned())
-}
-
-/// The stream files whose indexes list a packet.
-fn indexed_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = WalkDir::new(folder.join("index")).min_depth(1).max_depth(1).sort_by_file_name();
-    entries.into_iter().flatten().filter_map(|entry| {
-        let (path, has_entries) = (entry.path(), entry.metadata().ok()?.len() > INDEX_HEADER_SIZE);
-        (has_entries && path.extension()? == "idx").then_some(folder.join(path.file_stem()?))
-    })
 }

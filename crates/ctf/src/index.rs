@@ -1,7 +1,10 @@
 //! LTTng's index files, `index/NAME.idx`, which list the packets of a stream file.
 
+use std::path::{Path, PathBuf};
+
 use tracemill_input::{Input, as_index};
 use tracemill_model::ByteOrder;
+use walkdir::WalkDir;
 
 use crate::stream::StreamFile;
 
@@ -17,6 +20,15 @@ pub(crate) struct Entry {
     pub next_offset: u64,
     pub content_bits: u64,
     pub begin: u64,
+}
+
+/// The stream files whose indexes list a packet.
+pub(crate) fn files_with_packets(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(folder.join("index")).min_depth(1).max_depth(1);
+    entries.into_iter().flatten().filter_map(|entry| {
+        let (path, size) = (entry.path(), as_index(entry.metadata().ok()?.len()));
+        (size > HEADER_SIZE && path.extension()? == "idx").then_some(folder.join(path.file_stem()?))
+    })
 }
 
 /// The entries as far as they follow each other without a hole, within the file, and in order of time.
