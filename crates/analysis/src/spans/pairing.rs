@@ -206,7 +206,7 @@ impl<'a> Pairing<'a> {
         // It is made in place, as to copy a mark that was just stored stalls the processor.
         let mut edge = Edge {
             kind: Kind::Custom,
-            mark: Mark { time, stream, type_id, cpu: rule.cpu(payload, cpu) },
+            mark: Mark { time, stream, type_id, cpu: rule.context.cpu(payload, cpu) },
             tid,
             comm: *comm,
             is_selected,

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use tracemill_engine::{Event, PerType, Run, Scope, Selector, Timeline};
 use tracemill_model::{
-    CallEntry, CallExit, Extent, FieldKind, IntField, Role, Scratch, Text, TimeUnit, TypeId,
+    CallEntry, CallExit, Context, Extent, FieldKind, IntField, Role, Scratch, Text, TimeUnit,
+    TypeId,
 };
 
 use super::block::{self, Stage};
@@ -139,7 +140,7 @@ pub(super) enum TaskChange {
 pub(super) struct Rule<'a> {
     pub meaning: Option<Meaning<'a>>,
     pub change: Option<TaskChange>,
-    cpu: Option<IntField>,
+    pub context: &'a Context,
     /// For how many events a sample stands.
     pub period: Option<IntField>,
     pub is_needed: bool,
@@ -147,14 +148,6 @@ pub(super) struct Rule<'a> {
     pub needs_payload: bool,
     /// Interrupts nest with softirqs, so both are paired if either is wanted.
     pub is_wanted: bool,
-}
-
-impl Rule<'_> {
-    /// As the type's context would say, which is one more step away.
-    #[inline(always)]
-    pub fn cpu(&self, payload: &[u8], of_stream: Option<u32>) -> Option<u32> {
-        self.cpu.map_or(of_stream, |cpu| u32::try_from(cpu.read(payload)?).ok())
-    }
 }
 
 /// One instance of one source. Two may well record the same events, so they are paired apart.
@@ -327,7 +320,7 @@ impl<'a> Plan<'a> {
                 is_wanted: meaning.as_ref().is_some_and(|it| self.kinds.contains(&it.kind)),
                 meaning,
                 change,
-                cpu: event_type.context.cpu,
+                context: &event_type.context,
                 period: period.and_then(|field| field.kind.as_int()),
             }
         })
