@@ -109,9 +109,10 @@ impl<N> Queue<N> {
         });
     }
 
-    /// For work that belongs to no event.
+    /// For work that belongs to no event, and should not wait for a full batch.
     pub fn push_note(&mut self, note: N) {
         self.push(Event { time: 0, stream: 0, type_id: TypeId(0), tid: 0, payload: &[] }, note);
+        self.hurry();
     }
 
     pub fn push_gap(&mut self, stream: usize, gap: Gap, note: N) {

@@ -130,11 +130,18 @@ impl Turn<'_, '_> {
 
     #[inline(always)]
     pub fn open(&mut self, edge: &Edge, payload: &[u8], identity: Option<u64>) -> &mut Frame {
-        let stack = self.lane.stack.get_or_insert_with(|| self.spare.pop().unwrap_or_default());
+        let stack = match &mut self.lane.stack {
+            Some(stack) => stack,
+            none => none.insert(self.spare.pop().unwrap_or_default()),
+        };
         let inside = |outer: &Frame| outer.depth.saturating_add(outer.stray.is_none().into());
         let (start, depth) = (stack.bytes.len(), stack.frames.last().map_or(0, inside));
         if edge.keeps_payload {
             stack.bytes.extend_from_slice(payload);
+        }
+        // Where a push is seen to have room, the frame is built in place and not copied there.
+        while stack.frames.len() == stack.frames.capacity() {
+            stack.frames.reserve(1);
         }
         stack.frames.push_mut(Frame {
             edge: *edge,
@@ -160,7 +167,12 @@ impl Turn<'_, '_> {
             outer.inside = outer.inside.zip(duration).map(|(sum, more)| sum.saturating_add(more));
         }
         stack.bytes.truncate(frame.start);
-        stack.frames.truncate(stack.frames.len() - 1);
+        if frame.doubt.is_none() && frame.stray.is_none() {
+            // It owns nothing, and to drop it would take a copy and a call.
+            std::mem::forget(stack.frames.pop());
+        } else {
+            stack.frames.pop();
+        }
         if stack.frames.is_empty() {
             self.spare.extend(self.lane.stack.take());
         }

@@ -7,7 +7,7 @@ use tracemill_engine::{Event, Item, RecordedNames, Sieve, Sifted};
 use tracemill_model::{Gap, TimeUnit, TypeId};
 
 use super::lane::Edge;
-use super::plan::{Family, Rule, TaskChange};
+use super::plan::{Family, Route, Rule, TaskChange};
 use super::step::{Step, read_tid};
 use super::track::{Running, Track};
 use super::{Cause, Kept, Kind, LateGaps, Loss, Mark, Plan, Sink};
@@ -18,6 +18,8 @@ pub struct Pairing<'a> {
     plan: &'a Plan<'a>,
     sieve: Sieve<'a>,
     times: (u64, u64),
+    /// For each type, once it is met. These are nearer than the plan's.
+    rules: Box<[Option<&'a Rule<'a>>]>,
     tracks: Vec<Track>,
     /// For each buffer.
     running: Vec<Running>,
@@ -53,6 +55,7 @@ impl<'a> Pairing<'a> {
             plan,
             sieve: Sieve::new(plan.selector),
             times: plan.selector.times(),
+            rules: plan.timeline.type_ids().map(|_| None).collect(),
             tracks: plan.tracks.iter().map(track).collect(),
             running: plan.buffers.iter().map(|_| Running::default()).collect(),
             names: RecordedNames::default(),
@@ -69,9 +72,9 @@ impl<'a> Pairing<'a> {
         for (stream, gap) in late_gaps.unwrap_or_default().0 {
             pairing.expect_gap(stream, &gap);
         }
-        for buffer in plan.buffers.iter().filter(|it| it.tracks.iter().any(Option::is_some)) {
-            pairing.expect_bounds(&buffer.streams);
-            pairing.expect_selection(buffer.streams[0]);
+        for streams in plan.buffers.iter().filter(|all| plan.routes[all[0]].tracks().count() > 0) {
+            pairing.expect_bounds(streams);
+            pairing.expect_selection(streams[0]);
         }
         pairing
     }
@@ -100,13 +103,13 @@ impl<'a> Pairing<'a> {
         ends.reverse();
         self.first_end =
             ends.last().and_then(|end| end.begin).unwrap_or(u64::MAX).min(self.first_end);
-        self.ends[self.plan.streams[streams[0]].0] = ends;
+        self.ends[self.plan.buffer(streams[0])] = ends;
     }
 
     /// A stream's end is a loss once its buffer is seen to go on.
     #[cold]
     fn pass_ends(&mut self, stream: usize, time: u64) {
-        let (buffer, ..) = self.plan.streams[stream];
+        let buffer = self.plan.buffer(stream);
         while let Some(loss) = self.ends[buffer].pop_if(|end| end.begin < Some(time)) {
             self.expect(loss);
         }
@@ -134,7 +137,7 @@ impl<'a> Pairing<'a> {
     }
 
     fn expect_gap(&mut self, stream: usize, gap: &Gap) {
-        let cpu = gap.cpu.or(self.plan.streams[stream].1);
+        let cpu = gap.cpu.or(self.plan.routes[stream].cpu);
         self.expect(Loss { cause: Cause::Gap(*gap), stream, cpu, begin: gap.begin, end: gap.end });
     }
 
@@ -157,8 +160,7 @@ impl<'a> Pairing<'a> {
     }
 
     fn tracks_of(&mut self, stream: usize, mut change: impl FnMut(&mut Track)) {
-        let buffer = &self.plan.buffers[self.plan.streams[stream].0];
-        buffer.tracks.iter().flatten().for_each(|track| change(&mut self.tracks[*track]));
+        self.plan.routes[stream].tracks().for_each(|track| change(&mut self.tracks[track]));
     }
 
     #[inline(always)]
@@ -189,7 +191,8 @@ impl<'a> Pairing<'a> {
     #[inline(always)]
     fn take_event(&mut self, mut event: Event<'_>, sink: &mut Sink<'_>) {
         let plan = self.plan;
-        let rule = plan.rule(event.type_id);
+        let id = event.type_id;
+        let rule = *self.rules[id.index()].get_or_insert_with(|| plan.rule(id));
         if event.time > self.first_end {
             self.pass_ends(event.stream, event.time);
         }
@@ -199,7 +202,7 @@ impl<'a> Pairing<'a> {
         event.prefetch_followers();
         let Sifted { comm, is_selected, .. } = self.sieve.sift(&mut event);
         let Event { time, stream, type_id, tid, payload } = event;
-        let (buffer, cpu, unit) = plan.streams[stream];
+        let route @ &Route { buffer, cpu, unit, .. } = &plan.routes[stream];
         if time < self.times.0 || time > self.times.1 || unit == TimeUnit::Untimed {
             return;
         }
@@ -220,7 +223,7 @@ impl<'a> Pairing<'a> {
             self.advance(time);
         }
         if let Some(meaning) = &rule.meaning
-            && let Some(index) = plan.buffers[buffer].tracks[meaning.family as usize]
+            && let Some(index) = route.track(meaning.family)
         {
             let (track, running) = (&mut self.tracks[index], &self.running[buffer]);
             if rule.period.is_some_and(|period| period.read(payload) > Some(1)) {
@@ -260,9 +263,9 @@ impl<'a> Pairing<'a> {
         sink: &mut Sink<'_>,
     ) {
         let (plan, tid) = (self.plan, |field| read_tid(field, payload));
-        let (buffer, ..) = plan.streams[mark.stream];
-        for index in plan.buffers[buffer].tracks.iter().flatten().filter(|_| !plan.has_keys()) {
-            let track = &mut self.tracks[*index];
+        let route @ &Route { buffer, .. } = &plan.routes[mark.stream];
+        for index in route.tracks().filter(|_| !plan.has_keys()) {
+            let track = &mut self.tracks[index];
             match (change, track.family) {
                 (_, Family::Block | Family::Interrupt | Family::Scope) => {}
                 (TaskChange::Start(child), _) => track.start_task(tid(child), mark, sink),

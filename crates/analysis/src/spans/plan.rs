@@ -150,11 +150,24 @@ pub(super) struct Rule<'a> {
     pub is_wanted: bool,
 }
 
-/// One instance of one source. Two may well record the same events, so they are paired apart.
-pub(super) struct Buffer {
-    pub streams: Vec<usize>,
-    /// By family.
-    pub tracks: [Option<usize>; Family::COUNT],
+/// Where a stream's events are from, and where they go.
+pub(super) struct Route {
+    pub buffer: usize,
+    pub cpu: Option<u32>,
+    pub unit: TimeUnit,
+    /// By family. They are the same for all streams of a buffer.
+    tracks: [Option<usize>; Family::COUNT],
+}
+
+impl Route {
+    #[inline(always)]
+    pub fn track(&self, family: Family) -> Option<usize> {
+        self.tracks[family as usize]
+    }
+
+    pub fn tracks(&self) -> impl Iterator<Item = usize> {
+        self.tracks.iter().flatten().copied()
+    }
 }
 
 pub struct Plan<'a> {
@@ -164,9 +177,11 @@ pub struct Plan<'a> {
     /// Those that are wanted.
     pub(super) kinds: Vec<Kind>,
     rules: PerType<Rule<'a>>,
-    pub(super) buffers: Vec<Buffer>,
-    /// For each stream its buffer, its CPU and its clock's unit.
-    pub(super) streams: Vec<(usize, Option<u32>, TimeUnit)>,
+    /// The streams of each instance of each source. Two may well record the same events, so they
+    /// are paired apart.
+    pub(super) buffers: Vec<Vec<usize>>,
+    /// For each stream.
+    pub(super) routes: Vec<Route>,
     has_one_unit: bool,
     /// A system call may be recorded by its number and by its name, of which pairing keeps the
     /// named entry and the first exit. If that would lose the selection, the named events (true) or
@@ -184,17 +199,18 @@ impl<'a> Plan<'a> {
             Request::Custom(custom) => (Some(Chosen::new(selector, custom)?), vec![Kind::Custom]),
         };
         let (mut buffers, mut indexes) = (Vec::new(), FxHashMap::default());
-        let streams = timeline.streams().enumerate().map(|(index, stream)| {
+        let routes = timeline.streams().enumerate().map(|(index, stream)| {
             let place = (timeline.source_index(index), &stream.instance);
             let buffer = *indexes.entry(place).or_insert(buffers.len());
             if buffer == buffers.len() {
-                buffers.push(Buffer { streams: Vec::new(), tracks: [None; Family::COUNT] });
+                buffers.push(Vec::new());
             }
-            buffers[buffer].streams.push(index);
-            (buffer, stream.cpu, stream.clock.unit)
+            buffers[buffer].push(index);
+            Route { buffer, cpu: stream.cpu, unit: stream.clock.unit, tracks: Default::default() }
         });
-        let (streams, rules) = (Vec::from_iter(streams), PerType::new(timeline));
-        let (tracks, has_one_unit) = (Vec::new(), streams.windows(2).all(|it| it[0].2 == it[1].2));
+        let (routes, rules) = (Vec::from_iter(routes), PerType::new(timeline));
+        let (tracks, has_one_unit) =
+            (Vec::new(), routes.iter().all(|it| it.unit == routes[0].unit));
         let selected = timeline.type_ids().filter(|id| selector.has_type(*id));
         let calls: Vec<_> =
             selected.filter_map(|id| Known::of(timeline.event_name(id))?.call()).collect();
@@ -208,7 +224,7 @@ impl<'a> Plan<'a> {
             kinds,
             rules,
             buffers,
-            streams,
+            routes,
             has_one_unit,
             ignored_calls,
             tracks,
@@ -242,13 +258,13 @@ impl<'a> Plan<'a> {
             );
         }
         let (has_keys, mut indexes) = (self.has_keys(), FxHashMap::default());
-        for (index, buffer) in self.buffers.iter_mut().enumerate() {
-            let source = timeline.source_index(buffer.streams[0]);
+        for (stream, route) in self.routes.iter_mut().enumerate() {
+            let source = timeline.source_index(stream);
             for family in self.kinds.iter().map(|kind| Family::of(*kind)) {
                 let [begins, ends] = sides[source][family as usize];
                 if begins && ends || family == Family::Custom && (begins || ends) {
-                    let place = (source, (!has_keys).then_some(index), family as usize);
-                    buffer.tracks[family as usize] =
+                    let place = (source, (!has_keys).then_some(route.buffer), family as usize);
+                    route.tracks[family as usize] =
                         Some(*indexes.entry(place).or_insert_with(|| {
                             self.tracks.push(family);
                             self.tracks.len() - 1
@@ -266,22 +282,22 @@ impl<'a> Plan<'a> {
 
     /// Spans of different buffers are paired apart, and need not nest.
     pub fn buffer(&self, stream: usize) -> usize {
-        self.streams[stream].0
+        self.routes[stream].buffer
     }
 
     /// Whether an event is given as a span's begin or end, and has no other meaning.
     pub fn is_only_an_edge(&self, event: Event<'_>) -> bool {
         let Some(meaning) = &self.rule(event.type_id).meaning else { return false };
-        let (buffer, _, unit) = self.streams[event.stream];
+        let route = &self.routes[event.stream];
         let is_edge = match meaning.action {
             Action::Block(..) | Action::Wake { .. } | Action::Switch { .. } => false,
             Action::Marker(text) => marker_side(read_text(text, event.payload)).is_some(),
             _ => true,
         };
         is_edge
-            && unit != TimeUnit::Untimed
+            && route.unit != TimeUnit::Untimed
             && self.kinds.contains(&meaning.kind)
-            && self.buffers[buffer].tracks[meaning.family as usize].is_some()
+            && route.track(meaning.family).is_some()
     }
 
     /// Whether spans are paired by fields, and not by task.
@@ -348,7 +364,7 @@ impl<'a> Plan<'a> {
     pub fn unit(&self, span: &Span) -> TimeUnit {
         match span.kind {
             Kind::Function => TimeUnit::Nanoseconds,
-            _ => self.streams[span.stream()].2,
+            _ => self.routes[span.stream()].unit,
         }
     }
 

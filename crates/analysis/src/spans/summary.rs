@@ -7,8 +7,9 @@ use std::sync::Arc;
 use tracemill_engine::{Faults, Item, Queue, Run, Sequencer};
 use tracemill_model::TimeUnit;
 
+use super::ledger::Ledger;
 use super::tally::{Chore, Chores, Tally};
-use super::{Durations, Kept, Kind, Loss, Pairing, Plan, Span, Status};
+use super::{Durations, Found, Kept, Kind, Loss, Pairing, Plan, Span, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RowName {
@@ -26,7 +27,7 @@ pub struct Row {
     /// Some spans add nothing to `self_time`, as what happened inside them is not known.
     pub lacks_self_time: bool,
     pub unpaired: u64,
-    /// A few, the longest first.
+    /// The longest first.
     pub slowest: Vec<Span>,
 }
 
@@ -47,35 +48,43 @@ pub struct Summary {
     pub slowest: Vec<Kept>,
 }
 
+/// How many of the longest complete spans are to be kept.
+#[derive(Clone, Copy, Default)]
+pub struct Slowest {
+    /// With their fields.
+    pub of_all: usize,
+    pub of_each_name: usize,
+}
+
 impl Summary {
-    /// Keeps the `slowest` complete spans too. A trace that tells of a gap too late is read twice.
-    pub fn of<'a>(plan: &'a Plan<'a>, run: &Run<'_>, slowest: usize) -> (Self, Faults) {
+    /// A trace that tells of a gap too late is read twice.
+    pub fn of<'a>(plan: &'a Plan<'a>, run: &Run<'_>, slowest: Slowest) -> (Self, Faults) {
         let mut late_gaps = None;
         loop {
-            let (tally, chores) = (Tally::new(plan, slowest), Chores::new(plan));
+            let ledger = &Ledger::default();
+            let (tally, chores) = (Tally::new(plan, ledger, slowest), Chores { plan, ledger });
             let mut job = Job { pairing: Pairing::new(plan, late_gaps), tally };
-            job.pairing.gives_fields = slowest > 0;
+            job.pairing.gives_fields = slowest.of_all > 0;
             let faults = plan.with_run(run, |run| run.write(&mut job, &chores, &mut io::sink()));
-            let do_at_once = &mut |chore| chores.carry_out(&chore);
-            late_gaps = job.pairing.finish(&mut |found| job.tally.add(found, do_at_once));
+            late_gaps = job.pairing.finish(&mut |found| job.tally.add(found, &mut drop));
             if late_gaps.is_none() {
-                return (job.tally.finish(chores), faults.unwrap_or_default());
+                return (job.tally.finish(), faults.unwrap_or_default());
             }
         }
     }
 }
 
-struct Job<'a> {
+struct Job<'a, 'l> {
     pairing: Pairing<'a>,
-    tally: Tally<'a>,
+    tally: Tally<'a, 'l>,
 }
 
-impl Sequencer for Job<'_> {
+impl Sequencer for Job<'_, '_> {
     type Note = Chore;
 
     #[inline(always)]
     fn take(&mut self, item: Item<'_>, queue: &mut Queue<Chore>) {
-        let pass_on = &mut |chore| queue.push_note(chore);
-        self.pairing.take(item, &mut |found| self.tally.add(found, pass_on));
+        let sink = &mut |found: Found<'_>| self.tally.add(found, &mut |it| queue.push_note(it));
+        self.pairing.take(item, sink);
     }
 }

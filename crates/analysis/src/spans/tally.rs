@@ -3,61 +3,38 @@
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
-use std::mem::{replace, take};
+use std::mem::take;
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tracemill_engine::{Batch, Renderer};
 use tracemill_model::{IntField, Scratch, Text, TimeUnit, TypeId};
 
+use super::ledger::{Ledger, PILE, Sums, Timing};
 use super::name::Name;
-use super::{Durations, Found, Kept, Kind, Plan, Row, RowName, Span, Status, Summary};
+use super::{Durations, Found, Kept, Kind, Plan, Row, RowName, Slowest, Span, Status, Summary};
 
 /// Further names share one row for each kind.
-const MOST_NAMES: usize = 1 << 16;
-const SLOWEST_OF_NAME: usize = 5;
-const MOST_LABELS: usize = 4 * MOST_NAMES;
-/// Durations are passed on when there are so many.
-const DURATIONS_AT_ONCE: usize = 4096;
+const MOST_NAMES: RowIndex = 1 << 16;
+const MOST_LABELS: usize = 4 * MOST_NAMES as usize;
 const RECENT_NUMBERS: usize = 4096;
 
 pub(super) enum Chore {
-    /// Rows and durations.
-    Count(Vec<(usize, u64)>),
+    EnterPiles,
     /// To name one call loads the kernel's symbols, for the names at the end.
     LoadSymbols(Box<Kept>),
 }
 
-pub(super) struct Chores<'a> {
-    plan: &'a Plan<'a>,
-    /// By row. The order in which they come makes no difference.
-    durations: Mutex<Vec<Durations>>,
+pub(super) struct Chores<'a, 'l> {
+    pub plan: &'a Plan<'a>,
+    pub ledger: &'l Ledger,
 }
 
-impl<'a> Chores<'a> {
-    pub fn new(plan: &'a Plan<'a>) -> Self {
-        Self { plan, durations: Mutex::default() }
-    }
-
-    pub fn carry_out(&self, chore: &Chore) {
-        match chore {
-            Chore::Count(durations) => {
-                let mut all = self.durations.lock();
-                for &(row, duration) in durations {
-                    if row >= all.len() {
-                        all.resize_with(row + 1, Durations::default);
-                    }
-                    all[row].push(duration);
-                }
-            }
-            Chore::LoadSymbols(call) => _ = name(self.plan, call.get()),
-        }
-    }
-}
-
-impl Renderer<Chore> for Chores<'_> {
+impl Renderer<Chore> for Chores<'_, '_> {
     fn render(&self, batch: &Batch<Chore>, _: &mut Scratch, _: &mut Text) {
-        batch.items().for_each(|(_, chore)| self.carry_out(chore));
+        batch.items().for_each(|(_, chore)| match chore {
+            Chore::EnterPiles => self.ledger.enter(),
+            Chore::LoadSymbols(call) => _ = name(self.plan, call.get()),
+        });
     }
 }
 
@@ -67,6 +44,8 @@ fn name(plan: &Plan<'_>, found: Found<'_>) -> RowName {
     written.map_or(RowName::Unknown, |()| RowName::Text(text.as_bytes().into()))
 }
 
+type RowIndex = u32;
+
 /// A row's kind, and whether its durations are in ticks.
 type Section = (Kind, bool);
 
@@ -74,53 +53,43 @@ type Section = (Kind, bool);
 #[derive(Clone, Copy)]
 enum Way {
     ByLabel,
-    One(usize),
+    One(RowIndex),
     ByNumber(IntField),
 }
 
-/// What every span of a row needs.
-#[derive(Default)]
-struct Intake {
-    self_time: u64,
-    lacks_self_time: bool,
-    /// A span must take this long to be among the slowest of the row.
-    least_slow: u64,
-}
-
-pub(super) struct Tally<'a> {
+pub(super) struct Tally<'a, 'l> {
     plan: &'a Plan<'a>,
     summary: Summary,
-    /// For each row.
-    intakes: Vec<Intake>,
-    waiting: Vec<(usize, u64)>,
+    ledger: &'l Ledger,
+    pile: Vec<Timing>,
     /// For each type.
     ways: Vec<Way>,
     /// Numbers, each with its type and its row, by a hash.
-    recent: Box<[(u64, TypeId, u32); RECENT_NUMBERS]>,
+    recent: Box<[(u64, TypeId, RowIndex); RECENT_NUMBERS]>,
     /// A section and a label are packed into whole words, which are quick to compare.
-    by_label: FxHashMap<(u64, u64, u64), usize>,
-    by_name: FxHashMap<(Section, RowName), usize>,
+    by_label: FxHashMap<(u64, u64, u64), RowIndex>,
+    by_name: FxHashMap<(Section, RowName), RowIndex>,
     /// The rows of functions, each with a call. To name them at once would wait for the symbols.
-    unnamed: Vec<(usize, Kept)>,
-    most_slowest: usize,
+    unnamed: Vec<(RowIndex, Kept)>,
+    wanted: Slowest,
     /// No span that is this short is among the slowest.
     too_short: Option<u64>,
 }
 
-impl<'a> Tally<'a> {
-    pub fn new(plan: &'a Plan<'a>, most_slowest: usize) -> Self {
+impl<'a, 'l> Tally<'a, 'l> {
+    pub fn new(plan: &'a Plan<'a>, ledger: &'l Ledger, wanted: Slowest) -> Self {
         Self {
             plan,
             summary: Summary::default(),
-            intakes: Vec::new(),
-            waiting: Vec::new(),
+            ledger,
+            pile: Vec::new(),
             ways: plan.timeline.type_ids().map(|_| Way::ByLabel).collect(),
             recent: Box::new([(0, TypeId::GAP, 0); RECENT_NUMBERS]),
             by_label: FxHashMap::default(),
             by_name: FxHashMap::default(),
             unnamed: Vec::new(),
-            most_slowest,
-            too_short: (most_slowest == 0).then_some(u64::MAX),
+            wanted,
+            too_short: (wanted.of_all == 0).then_some(u64::MAX),
         }
     }
 
@@ -131,28 +100,25 @@ impl<'a> Tally<'a> {
         let Some(duration) = span.duration.filter(|_| span.status == Status::Complete) else {
             return self.add_unpaired(row, span);
         };
-        let intake = &mut self.intakes[row];
-        self.waiting.push((row, duration));
-        intake.self_time = intake.self_time.saturating_add(span.self_time.unwrap_or(0));
-        intake.lacks_self_time |= span.self_time.is_none();
-        if self.waiting.len() == DURATIONS_AT_ONCE {
-            let room = Vec::with_capacity(DURATIONS_AT_ONCE);
-            pass_on(Chore::Count(replace(&mut self.waiting, room)));
+        let (self_time, lacks_self_time) = (span.self_time.unwrap_or(0), span.self_time.is_none());
+        self.pile.push(Timing { row, lacks_self_time, duration, self_time });
+        if self.pile.len() == PILE && self.ledger.hand_in(&mut self.pile) {
+            pass_on(Chore::EnterPiles);
         }
-        if duration >= intake.least_slow {
-            intake.least_slow = add_slow(&mut self.summary.rows[row].slowest, span);
+        if let most @ 1.. = self.wanted.of_each_name {
+            add_slow(&mut self.summary.rows[row as usize].slowest, span, most);
         }
         if Some(duration) > self.too_short {
             self.summary.slowest.push(Kept::new(found));
-            if self.summary.slowest.len() / 2 >= self.most_slowest {
+            if self.summary.slowest.len() / 2 >= self.wanted.of_all {
                 self.keep_slowest();
             }
         }
     }
 
     #[inline(never)]
-    fn add_unpaired(&mut self, row: usize, span: &Span) {
-        self.summary.rows[row].unpaired += 1;
+    fn add_unpaired(&mut self, row: RowIndex, span: &Span) {
+        self.summary.rows[row as usize].unpaired += 1;
         let unpaired = self.summary.unpaired.entry(span.status).or_default();
         unpaired.count += 1;
         if unpaired.loss.is_none() {
@@ -166,7 +132,7 @@ impl<'a> Tally<'a> {
     }
 
     #[inline(always)]
-    fn row(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> usize {
+    fn row(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> RowIndex {
         let Some(begin) = &found.span.begin else { return self.row_by_label(found, pass_on) };
         match &self.ways[begin.type_id.index()] {
             Way::One(row) => *row,
@@ -175,10 +141,10 @@ impl<'a> Tally<'a> {
                 let place = usize::from(u16::from_le_bytes([low, high])) % RECENT_NUMBERS;
                 let (known, id, row) = self.recent[place];
                 if (known, id) == (number, begin.type_id) {
-                    return row as usize;
+                    return row;
                 }
                 let row = self.row_by_label(found, pass_on);
-                _ = row.try_into().map(|row| self.recent[place] = (number, begin.type_id, row));
+                self.recent[place] = (number, begin.type_id, row);
                 row
             }
             _ => self.row_by_label(found, pass_on),
@@ -186,7 +152,7 @@ impl<'a> Tally<'a> {
     }
 
     #[inline(never)]
-    fn row_by_label(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> usize {
+    fn row_by_label(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> RowIndex {
         let (kind, has_ticks) = self.section(found.span);
         let (id, [first, second]) = self.plan.label(found).unwrap_or((TypeId::GAP, [0; 2]));
         let head = u64::from(id.0) | (kind as u64) << 32 | u64::from(has_ticks) << 40;
@@ -200,8 +166,9 @@ impl<'a> Tally<'a> {
     }
 
     #[inline(never)]
-    fn row_by_name(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> usize {
-        let (span, count) = (found.span, self.intakes.len());
+    fn row_by_name(&mut self, found: Found<'_>, pass_on: &mut dyn FnMut(Chore)) -> RowIndex {
+        let (span, count) =
+            (found.span, self.summary.rows.len().try_into().unwrap_or(RowIndex::MAX));
         let (mut row, mut row_name) = (count, RowName::Unknown);
         if span.kind == Kind::Function && count < MOST_NAMES {
             if self.unnamed.is_empty() {
@@ -216,7 +183,6 @@ impl<'a> Tally<'a> {
             (row_name, row) = (key.1.clone(), *self.by_name.entry(key).or_insert(count));
         }
         if row == count {
-            self.intakes.push(Intake::default());
             self.summary.rows.push(Row {
                 kind: span.kind,
                 unit: self.plan.unit(span),
@@ -243,26 +209,30 @@ impl<'a> Tally<'a> {
     fn keep_slowest(&mut self) {
         let slowest = &mut self.summary.slowest;
         slowest.sort_by_key(|kept| Reverse(kept.get().span.duration));
-        slowest.truncate(self.most_slowest);
+        slowest.truncate(self.wanted.of_all);
         self.too_short = slowest.last().and_then(|kept| kept.get().span.duration);
     }
 
-    pub fn finish(mut self, chores: Chores<'_>) -> Summary {
+    pub fn finish(mut self) -> Summary {
         self.keep_slowest();
-        chores.carry_out(&Chore::Count(take(&mut self.waiting)));
-        let mut counted = chores.durations.into_inner().into_iter();
-        for (row, intake) in self.summary.rows.iter_mut().zip(&self.intakes) {
-            row.durations = counted.next().unwrap_or_default();
-            row.durations.settle();
-            (row.self_time, row.lacks_self_time) = (intake.self_time, intake.lacks_self_time);
+        self.ledger.hand_in(&mut self.pile);
+        for (row, sums) in self.summary.rows.iter_mut().zip(self.ledger.close()) {
+            Sums {
+                durations: row.durations,
+                self_time: row.self_time,
+                lacks_self_time: row.lacks_self_time,
+            } = sums;
         }
         let mut rows: Vec<_> = take(&mut self.summary.rows).into_iter().map(Some).collect();
         for (index, call) in take(&mut self.unnamed) {
-            let Some(mut row) = rows[index].take() else { continue };
+            let Some(mut row) = rows[index as usize].take() else { continue };
             row.name = name(self.plan, call.get());
             match self.by_name.entry((self.section(call.get().span), row.name.clone())) {
-                Entry::Vacant(place) => rows[*place.insert(index)] = Some(row),
-                Entry::Occupied(first) => _ = rows[*first.get()].as_mut().map(|it| join(it, row)),
+                Entry::Vacant(place) => rows[*place.insert(index) as usize] = Some(row),
+                Entry::Occupied(first) => {
+                    let first = &mut rows[*first.get() as usize];
+                    first.iter_mut().for_each(|first| join(first, &row, self.wanted));
+                }
             }
         }
         self.summary.rows.extend(rows.into_iter().flatten());
@@ -274,20 +244,20 @@ impl<'a> Tally<'a> {
     }
 }
 
-/// Returns how long a span must take to be added from now on.
 #[inline(never)]
-fn add_slow(slowest: &mut Vec<Span>, span: &Span) -> u64 {
-    slowest.insert(slowest.partition_point(|slow| slow.duration >= span.duration), span.clone());
-    slowest.truncate(SLOWEST_OF_NAME);
-    let last = slowest.get(SLOWEST_OF_NAME - 1).and_then(|span| span.duration);
-    last.map_or(0, |last| last.saturating_add(1))
+fn add_slow(slowest: &mut Vec<Span>, span: &Span, most: usize) {
+    if slowest.len() < most || slowest.last().is_some_and(|last| last.duration < span.duration) {
+        let place = slowest.partition_point(|slow| slow.duration >= span.duration);
+        slowest.insert(place, span.clone());
+        slowest.truncate(most);
+    }
 }
 
 /// Static functions may share a name, and an exit with no entry has a label of its own.
-fn join(row: &mut Row, other: Row) {
-    row.durations.join(other.durations);
+fn join(row: &mut Row, other: &Row, wanted: Slowest) {
+    row.durations.join(&other.durations);
     row.self_time = row.self_time.saturating_add(other.self_time);
     row.lacks_self_time |= other.lacks_self_time;
     row.unpaired += other.unpaired;
-    other.slowest.iter().for_each(|span| _ = add_slow(&mut row.slowest, span));
+    other.slowest.iter().for_each(|span| add_slow(&mut row.slowest, span, wanted.of_each_name));
 }

@@ -32,6 +32,7 @@ impl Owner {
     fn is(&self, other: &Self) -> bool {
         match self {
             Self::Task(tid) => matches!(other, Self::Task(other) if other == tid),
+            Self::Cpu(cpu) => matches!(other, Self::Cpu(other) if other == cpu),
             _ => self == other,
         }
     }

@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 use tracemill_analysis::check::Verdict;
 use tracemill_analysis::profile::{Origin, Profiles};
 use tracemill_analysis::rates::Rates;
-use tracemill_analysis::spans::{Kind, Plan, Summary};
+use tracemill_analysis::spans::{Kind, Plan, Slowest, Summary};
 use tracemill_engine::{Run, Selection};
 use tracemill_model::{Fact, printable};
 
@@ -22,6 +22,7 @@ use crate::flame::{Flame, MOST_DRAWN};
 use crate::words;
 
 const MOST_PROFILES: usize = 8;
+const SLOWEST: Slowest = Slowest { of_all: 0, of_each_name: 5 };
 /// Of a frame's name, in characters.
 const LONGEST_NAME: usize = 200;
 const DOCUMENT: &str = include_str!("page.html");
@@ -63,7 +64,7 @@ impl Page<'_, '_> {
         read(&mut |run| {
             data["timeline"] = timeline::to_json(verdict, &Rates::of(verdict, plan.selector, &run));
         });
-        read(&mut |run| summary = Summary::of(plan, &run, 0).0);
+        read(&mut |run| summary = Summary::of(plan, &run, SLOWEST).0);
         if Profiles::may_have_stacks(verdict) {
             read(&mut |run| profiles = flames(&Profiles::of_stacks(plan.selector, run)));
         }

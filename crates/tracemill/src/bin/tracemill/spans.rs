@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, ValueEnum};
 use tracemill_analysis::spans::{
-    Custom, Found, Kind, LateGaps, Pairing, Plan, Queueing, Request, Summary,
+    Custom, Found, Kind, LateGaps, Pairing, Plan, Queueing, Request, Slowest, Summary,
 };
 use tracemill_engine::Faults;
 use tracemill_model::{Billions, Scratch, Text, TimeUnit};
@@ -115,7 +115,7 @@ pub fn run(Command::Spans(flags): &Command, threads: NonZeroUsize) -> Result<Fau
         write_all_spans(&plan, threads)?
     } else {
         let (summary, faults) = with_run(&selector, threads, &Progress::before_output(), |run| {
-            Summary::of(&plan, &run, slowest)
+            Summary::of(&plan, &run, Slowest { of_all: slowest, of_each_name: 0 })
         });
         match flags.format {
             Format::Json => write_spans(&plan, |write| {
