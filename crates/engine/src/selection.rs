@@ -289,6 +289,8 @@ pub struct Sieve<'a> {
     tasks: Vec<Tasks>,
     recorded: RecordedNames,
     lending: Option<Lending>,
+    /// For each type that has been met, its role if its events need no more than their task's name.
+    plain: Box<[Option<&'a Role>]>,
 }
 
 impl<'a> Sieve<'a> {
@@ -298,6 +300,7 @@ impl<'a> Sieve<'a> {
             tasks: selector.timeline.sources().iter().map(|source| Tasks::new(&**source)).collect(),
             recorded: RecordedNames::default(),
             lending: Lending::new(selector.timeline),
+            plain: selector.timeline.type_ids().map(|_| None).collect(),
         }
     }
 
@@ -329,14 +332,18 @@ impl<'a> Sieve<'a> {
         is_selected.then_some(comm)
     }
 
-    /// The same, for a job that also follows the events that are not selected.
+    /// As [`Sieve::admit`], for a job that also follows the events that are not selected.
     #[inline(always)]
     pub fn sift(&mut self, event: &mut Event<'_>) -> Sifted<'_, 'a> {
         let selector = self.selector;
-        let (rule, tasks) = (
-            selector.rule(event.type_id),
-            &mut self.tasks[selector.timeline.source_index(event.stream)],
-        );
+        let source =
+            if self.tasks.len() == 1 { 0 } else { selector.timeline.source_index(event.stream) };
+        let tasks = &mut self.tasks[source];
+        if let Some(role) = self.plain[event.type_id.index()] {
+            return Sifted { comm: tasks.name(event.tid), is_selected: true, role };
+        }
+        let rule = selector.rule(event.type_id);
+        let is_always_selected = selector.selects_all && !rule.is_side_band;
         if let Some(lending) = &mut self.lending {
             event.tid = lending.follow(*event, rule.role);
         }
@@ -348,11 +355,15 @@ impl<'a> Sieve<'a> {
                 }
                 self.recorded.name(event.tid, extent.read(event.payload).unwrap_or_default())
             }
-            (None, []) => tasks.name(event.tid),
+            (None, []) => {
+                self.plain[event.type_id.index()] =
+                    (is_always_selected && self.lending.is_none()).then_some(rule.role);
+                tasks.name(event.tid)
+            }
             (None, namings) => tasks.learn(event, namings),
         };
-        let is_selected = selector.selects_all && !rule.is_side_band
-            || selector.judge(event, rule, Some(comm)) == Some(true);
+        let is_selected =
+            is_always_selected || selector.judge(event, rule, Some(comm)) == Some(true);
         Sifted { comm, is_selected, role: rule.role }
     }
 }

@@ -186,7 +186,7 @@ pub struct CallExit {
 
 impl CallExit {
     /// Nanoseconds by the exit's own record; `None` if its two clock readings contradict each other.
-    #[inline]
+    #[inline(always)]
     pub fn duration(&self, payload: &[u8]) -> Option<u64> {
         self.return_time.read(payload)?.checked_sub(self.call_time.read(payload)?)
     }
