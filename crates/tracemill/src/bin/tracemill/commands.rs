@@ -24,7 +24,8 @@ use crate::input::{open, select, with_run};
 type Outcome = Result<Faults, Failure>;
 
 pub fn run(flags: &Flags, matches: &ArgMatches) -> Outcome {
-    let threads = flags.jobs.or(thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
+    let threads =
+        flags.top.jobs.or(thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN);
     let innermost = std::iter::successors(Some(matches), |outer| Some(outer.subcommand()?.1))
         .last()
         .unwrap_or(matches);

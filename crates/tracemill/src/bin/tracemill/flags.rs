@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
 use tracemill_compat::{babeltrace, perf};
 use tracemill_engine::{CpuList, Moment, Selection};
 use tracemill_open::Moved;
@@ -29,12 +29,34 @@ Exit status:
   1  the trace is cut or damaged, and all that is readable was given
   2  nothing could be done: a bad flag, a trace that cannot be opened, or a failed write"
 )]
-pub struct Flags {
-    #[command(subcommand)]
-    pub command: Command,
+pub struct Top {
     /// How many threads to use [default: one for each core]
     #[arg(short = 'j', long, value_name = "N", global = true, display_order = 100)]
     pub jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Parser)]
+#[command(name = "tracemill")]
+pub struct Flags {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub top: Top,
+}
+
+impl Flags {
+    /// What parses a command line with this first word. To describe all subcommands takes a tenth of
+    /// the time that a recorder needs to start.
+    pub fn command_for(word: &str) -> clap::Command {
+        fn only<S: Subcommand>(word: &str) -> Option<clap::Command> {
+            S::has_subcommand(word).then(|| S::augment_subcommands(Top::command()))
+        }
+        only::<crate::record::Command>(word)
+            .or_else(|| only::<crate::check::Command>(word))
+            .or_else(|| only::<crate::spans::Command>(word))
+            .or_else(|| only::<crate::stats::Command>(word))
+            .unwrap_or_else(Self::command)
+    }
 }
 
 #[derive(Subcommand)]

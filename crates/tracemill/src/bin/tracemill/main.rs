@@ -20,11 +20,13 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches};
+use clap::FromArgMatches;
 use flags::Flags;
 
 fn main() -> ExitCode {
-    let matches = Flags::command().get_matches_from(arguments());
+    let arguments = arguments();
+    let first_word = arguments.get(1).and_then(|word| word.to_str()).unwrap_or_default();
+    let matches = Flags::command_for(first_word).get_matches_from(arguments);
     let flags = Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     console::conclude(commands::run(&flags, &matches))
 }
