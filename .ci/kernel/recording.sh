@@ -40,6 +40,13 @@ end() {
   wait $recorder || fail "the recorder failed: $(<log)"
 }
 
+# has_verdict LOG START: the recorder has ended with the verdict that `check` gives, which starts so.
+has_verdict() {
+  { tracemill check trace.dat || (($? == 1)); } >verdict
+  has verdict "^$2: "
+  grep -A 1 "^$2: " "$1" | diff <(head -n 2 verdict) - >&2 || fail "the recorder's verdict is not that of check"
+}
+
 # All of tracefs that a recorder changes.
 state() {
   (

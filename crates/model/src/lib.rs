@@ -31,7 +31,9 @@ pub use memo::{Memo, Memoised, Topic};
 pub use omissions::Omissions;
 pub use room::{Phrase, Room};
 pub use safe_text::{acts_on_terminal, printable};
-pub use source::{Assistant, Buffer, Clock, Coverage, Cursor, Fact, Source, Stream, TimeUnit};
+pub use source::{
+    Account, Assistant, Buffer, Clock, Coverage, Cursor, Fact, Source, Stream, TimeUnit,
+};
 pub use stack::{Frame, Stack};
 pub use text::{Piece, Text};
 pub use time_base::TimeBase;

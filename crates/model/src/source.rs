@@ -141,6 +141,15 @@ pub struct Stream {
     pub size: u64,
 }
 
+/// A recorder's word that a stream has so many events, in order, each with its format, and no gap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Account {
+    pub events: u64,
+    /// The times of the first and the last, if there are any.
+    pub first: u64,
+    pub last: u64,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Clock {
     pub name: Option<String>,

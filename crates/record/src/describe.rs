@@ -10,7 +10,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use tracemill_ftrace::is_time_clock;
 use tracemill_ftrace::write::{BufferInfo, EventSystem, FileOption, Metadata};
 use tracemill_model::{ByteOrder, EventName, IntType};
-use tracemill_tracefmt::{Abi, Btf, Format, Kernel, Release, lazy, understanding};
+use tracemill_tracefmt::{Abi, Btf, Format, Kernel, Release, lazy, name_and_id, understanding};
 
 use crate::journal::writable;
 use crate::stats::Stats;
@@ -82,6 +82,12 @@ pub(crate) fn describe<'a>(
         metadata.btf = Btf::bundle(Path::new(BTF_FOLDER), is_needed).unwrap_or_default();
     }
     Ok(metadata)
+}
+
+pub(crate) fn event_ids(metadata: &Metadata) -> Vec<u16> {
+    let of_systems = metadata.systems.iter().flat_map(|system| &system.formats);
+    let formats = metadata.ftrace_formats.iter().chain(of_systems);
+    formats.filter_map(|format| name_and_id(format).1?.try_into().ok()).collect()
 }
 
 pub(crate) fn kallsyms() -> Vec<u8> {

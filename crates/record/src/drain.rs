@@ -11,14 +11,16 @@ use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tracemill_ftrace::Inspector;
 use tracemill_ftrace::write::Metadata;
+use tracemill_model::Account;
 use tracemill_store::{Lane, Sink, Update};
 
 use crate::reader::{Pages, Pipe, Reader, Ring, Seen};
 use crate::tracefs::Tracefs;
 use crate::{Error, Status, describe};
 
-/// How full a buffer is when its reader is woken.
-pub(crate) const WAKING_PERCENT: &str = "10";
+/// How full a buffer is when its reader is woken. Less costs more wake-ups, and more leaves less
+/// room for a burst.
+pub(crate) const WAKING_PERCENT: &str = "20";
 /// They compress several GB a second, which is more than a disk takes.
 const MOST_THREADS: usize = 16;
 /// How much of one CPU is taken before the next has its turn.
@@ -110,6 +112,7 @@ impl Drain {
         threads: NonZeroUsize,
     ) -> Result<Vec<Self>, Error> {
         let word = describe::kernel_word(&metadata.header_page).size();
+        let ids = describe::event_ids(metadata);
         let mut drains: Vec<_> =
             (0..threads.get().min(MOST_THREADS)).map(|_| Self::default()).collect();
         let mut turns = (0..drains.len()).cycle();
@@ -121,7 +124,7 @@ impl Drain {
                 let size = kb.unwrap_or(0usize).saturating_mul(1024);
                 let capacity = size.saturating_mul(2).saturating_add(4 * page_size + BATCH);
                 let (lane, trickle) = (Lane { buffer, cpu }, (size / 16).min(2 * page_size));
-                let inspector = Inspector::new(metadata.order, word, page_size);
+                let inspector = Inspector::new(metadata.order, word, page_size, &ids);
                 let reader = Reader::new(Pipe::open(folder, cpu, is_snapshot)?, inspector)?;
                 let cpu = Cpu { lane, reader, capacity, trickle, allowance: 0, lost: 0 };
                 drains[turns.next().unwrap_or(0)].cpus.push(cpu);
@@ -129,6 +132,13 @@ impl Drain {
         }
         drains.retain(|drain| !drain.cpus.is_empty());
         Ok(drains)
+    }
+
+    /// For each of its CPUs, what has been read, if nothing was amiss.
+    pub fn accounts(&self) -> impl Iterator<Item = (Lane, Option<Account>)> {
+        self.cpus
+            .iter()
+            .map(|cpu| (cpu.lane, cpu.reader.inspector.account().filter(|_| cpu.lost == 0)))
     }
 
     /// Keeps the buffers empty until the other end of `stop` is closed.

@@ -58,5 +58,5 @@ pub fn extract(
     tally.note(sink.update(Update::TaskNames(names)).map_err(Error::from));
     let (status, failure) = (tally.status(sink), run::finish(sink, &tally));
     signals.allow_death();
-    Ok(Outcome { saved: output.saved(), status, command_status: None, failure })
+    Ok(Outcome { saved: output.saved(), status, command_status: None, failure, accounts: None })
 }

@@ -34,7 +34,7 @@ pub use error::Error;
 pub use extract::{Extraction, extract};
 pub use output::{Destination, Saved};
 pub use plan::{BufferPlan, EventChoice, Place, Plan, Stop, Tasks};
-pub use run::{Observer, Outcome, Status, record};
+pub use run::{Accounts, Observer, Outcome, Status, record};
 pub use stop::{Rate, Reason};
 
 /// Tells the user of something that does not end the run.

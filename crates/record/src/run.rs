@@ -1,11 +1,13 @@
 //! One recording, from the first check to the finished file.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::thread;
 use std::time::Duration;
 
 use tracemill_ftrace::write::Metadata;
-use tracemill_store::{Ending, Sink};
+use tracemill_model::{Account, Stream};
+use tracemill_store::{Ending, Lane, Sink};
 
 use crate::describe::{self, describe};
 use crate::drain::{self, Drain, Tally};
@@ -49,6 +51,25 @@ pub struct Outcome {
     pub command_status: Option<u8>,
     /// What cut the recording short, or kept it from being finished.
     pub failure: Option<Error>,
+    /// If the file has all that was read, and the run has met with nothing that needs explaining.
+    pub accounts: Option<Accounts>,
+}
+
+/// By the buffer's name and the CPU.
+#[derive(Debug)]
+pub struct Accounts(BTreeMap<(String, u32), Account>);
+
+impl Accounts {
+    fn of_all(drains: &[Drain], setup: &Setup) -> Option<Self> {
+        let named = |(Lane { buffer, cpu }, account): (Lane, Option<_>)| {
+            Some(((setup.buffers[buffer].name.clone(), cpu), account?))
+        };
+        drains.iter().flat_map(Drain::accounts).map(named).collect::<Option<_>>().map(Self)
+    }
+
+    pub fn of(&self, stream: &Stream) -> Option<Account> {
+        self.0.get(&(stream.instance.clone().unwrap_or_default(), stream.cpu?)).copied()
+    }
 }
 
 /// An error means that nothing was recorded, and that the command has not run.
@@ -95,6 +116,7 @@ pub fn record(
     };
     drop(priority);
     let status = supervisor.conclude(&reason, &mut drains, &top);
+    let accounts = Accounts::of_all(&drains, &setup);
 
     // An instance that is open cannot be removed.
     drop(drains);
@@ -113,7 +135,9 @@ pub fn record(
     });
     signals.allow_death();
     let command_status = if let Reason::Command(status) = reason { Some(status) } else { None };
-    Ok(Outcome { saved: output.saved(), status, command_status, failure })
+    let is_plain = failure.is_none() && to.collector.is_none() && !reason.is_stop_condition();
+    let accounts = accounts.filter(|_| is_plain);
+    Ok(Outcome { saved: output.saved(), status, command_status, failure, accounts })
 }
 
 fn prepare(

@@ -1,7 +1,7 @@
 //! What is known of one stream, or of one CPU in a stream that has several.
 
 use tracemill_engine::Common;
-use tracemill_model::{Gap, GapCause};
+use tracemill_model::{Account, Gap, GapCause};
 
 use super::holes::Holes;
 
@@ -35,6 +35,8 @@ pub struct Lane {
     /// Its events may be missing anywhere.
     has_untimed_gap: bool,
     previous: u64,
+    /// An event from this time on is the latest so far, but not the first, and lies in no gap.
+    usual_from: u64,
     burst: Loss,
     burst_end: u64,
 }
@@ -96,7 +98,7 @@ pub enum Presence {
 
 impl Lane {
     pub(super) fn new(stream: usize, cpu: Option<u32>) -> Self {
-        Self { stream, cpu, first: u64::MAX, ..Self::default() }
+        Self { stream, cpu, first: u64::MAX, usual_from: u64::MAX, ..Self::default() }
     }
 
     /// Of the first event and the last.
@@ -122,10 +124,11 @@ impl Lane {
 
     #[inline(always)]
     pub(super) fn event(&mut self, time: u64, payload_len: usize) {
-        if time < self.previous.max(self.last_dark.1) {
+        if time < self.usual_from {
             self.early_event(time);
+        } else {
+            (self.last, self.previous, self.usual_from) = (time, time, time);
         }
-        (self.first, self.last, self.previous) = (self.first.min(time), self.last.max(time), time);
         self.seen += 1;
         self.payload_bytes += payload_len as u64;
     }
@@ -137,11 +140,17 @@ impl Lane {
             if self.previous - time > self.steps.largest.0 - self.steps.largest.1 {
                 self.steps.largest = (self.previous, time);
             }
-        } else if time > self.last_dark.0 {
+        } else if self.last_dark.0 < time && time < self.last_dark.1 {
             // Only some events of that time are missing, as when a CTF packet counts its losses.
             let (begin, end) = std::mem::take(&mut self.last_dark);
             self.dark -= end - begin;
         }
+        (self.first, self.last, self.previous) = (self.first.min(time), self.last.max(time), time);
+        self.usual_from = self.last.max(self.last_dark.1);
+    }
+
+    pub(super) fn credit(&mut self, Account { events, first, last }: Account) {
+        (self.events, self.seen, self.first, self.last) = (events, events, first, last);
     }
 
     /// `times` are the first that is selected, and the last.
@@ -158,7 +167,7 @@ impl Lane {
         if let Some((begin, end)) = gap.begin.zip(gap.end) {
             let (begin, end) = (begin.max(from).max(self.last).max(self.last_dark.1), end.min(to));
             if begin < end {
-                self.last_dark = (begin, end);
+                (self.last_dark, self.usual_from) = ((begin, end), self.usual_from.max(end));
                 self.dark = self.dark.saturating_add(end - begin);
             }
         }

@@ -18,7 +18,7 @@ pub use survey::{Losses, Survey};
 use tracemill_engine::{
     Faults, Item, Queue, Run, Selection, SelectionError, Selector, Sequencer, Timeline,
 };
-use tracemill_model::{EventName, Shortfall, TimeUnit};
+use tracemill_model::{Account, EventName, Shortfall, Stream, TimeUnit};
 
 pub struct Verdict<'a> {
     pub survey: Survey<'a>,
@@ -69,6 +69,28 @@ impl<'a> Verdict<'a> {
             survey,
             faults,
         }
+    }
+
+    /// Takes a recorder's word for the events, and reads only what the files say beside them. It
+    /// knows no floods and no types. `None` unless each stream has an account and the record is whole.
+    pub fn of_accounts(
+        timeline: &'a Timeline,
+        account_of: impl Fn(&Stream) -> Option<Account>,
+    ) -> Option<Self> {
+        let selector = Selector::new(timeline, &Selection::default()).ok()?;
+        let mut surveyor = Surveyor::new(&selector);
+        for (index, stream) in timeline.streams().enumerate() {
+            surveyor.credit(index, account_of(stream)?);
+        }
+        let verdict = Self {
+            survey: surveyor.finish(timeline),
+            faults: Faults::default().with_those_of(timeline),
+            undecoded: Vec::new(),
+            floods: Vec::new(),
+            by_type: Vec::new(),
+        };
+        let mut omissions = timeline.sources().iter().filter_map(|source| source.omissions());
+        (verdict.is_whole() && omissions.all(|all| all.is_empty())).then_some(verdict)
     }
 
     /// A flood is no flaw of the record, nor is an argument that only the running kernel knows.

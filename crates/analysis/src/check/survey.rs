@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tracemill_engine::{Common, Event, Selector, Sieve, Sifted, TaskName, Timeline};
-use tracemill_model::{Coverage, Gap, GapCause, IntField, TimeUnit};
+use tracemill_model::{Account, Coverage, Gap, GapCause, IntField, TimeUnit, TypeId};
 
 use super::lane::overlap;
 use super::{Lane, Loss, is_overflow};
@@ -124,6 +124,13 @@ struct Kind {
     is_side_band: bool,
 }
 
+impl Kind {
+    #[cold]
+    fn of(timeline: &Timeline, id: TypeId) -> Self {
+        Self { cpu: timeline.event_type(id).context.cpu, is_side_band: timeline.is_side_band(id) }
+    }
+}
+
 pub(crate) struct Surveyor<'a> {
     sieve: Sieve<'a>,
     selected: (u64, u64),
@@ -171,47 +178,42 @@ impl<'a> Surveyor<'a> {
     #[inline(always)]
     pub fn admit(&mut self, event: &mut Event<'_>) -> Option<(usize, TaskName)> {
         let Sifted { comm: &comm, is_selected, .. } = self.sieve.sift(event);
-        let kind = match self.kinds[event.type_id.index()] {
-            Some(kind) => kind,
-            None => self.learn_kind(event),
-        };
-        if kind.is_side_band && !is_selected {
+        let timeline = self.sieve.selector.timeline;
+        let kind = self.kinds[event.type_id.index()]
+            .get_or_insert_with(|| Kind::of(timeline, event.type_id));
+        let is_side_band = kind.is_side_band;
+        if is_side_band && !is_selected {
             return None;
         }
-        let cpu = kind.cpu.and_then(|cpu| {
+        let cpu = kind.cpu.as_ref().and_then(|cpu| {
             event.prefetch_followers();
             u32::try_from(cpu.read(event.payload)?).ok()
         });
         let index = self.lane_of(event.stream, cpu);
         let lane = &mut self.lanes[index];
         lane.events += u64::from(is_selected);
-        if kind.is_side_band {
+        if is_side_band {
             // The recorder makes some of these up, with no time.
         } else if event.time < self.selected.0 || event.time > self.selected.1 {
             self.reach(event.stream, event.time);
         } else {
             lane.event(event.time, event.payload.len());
             if lane.seen == 1 {
-                self.start(event);
+                self.start(event.stream, event.time);
             }
         }
         is_selected.then_some((index, comm))
     }
 
-    #[cold]
-    fn learn_kind(&mut self, event: &Event<'_>) -> Kind {
-        let (timeline, id) = (self.sieve.selector.timeline, event.type_id);
-        let kind = Kind {
-            cpu: timeline.event_type(id).context.cpu,
-            is_side_band: timeline.is_side_band(id),
-        };
-        *self.kinds[id.index()].insert(kind)
+    /// Takes in the events of a stream that is not read.
+    pub fn credit(&mut self, stream: usize, account: Account) {
+        self.lanes[stream].credit(account);
     }
 
     #[cold]
-    fn start(&mut self, event: &Event<'_>) {
-        if !std::mem::replace(&mut self.has_started[self.traces[event.stream]], true) {
-            self.latest_start = self.latest_start.max(event.time);
+    fn start(&mut self, stream: usize, time: u64) {
+        if !std::mem::replace(&mut self.has_started[self.traces[stream]], true) {
+            self.latest_start = self.latest_start.max(time);
         }
     }
 

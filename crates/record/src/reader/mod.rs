@@ -55,7 +55,7 @@ impl Seen {
 
 pub(crate) struct Reader<R> {
     pub ring: R,
-    inspector: Inspector,
+    pub inspector: Inspector,
     /// The sum of all marks so far, if that is known.
     marked: Option<u64>,
 }

@@ -62,7 +62,7 @@ impl Ring for Model {
 
 /// Reads all, checks that each event is in its place, and gives the marks.
 fn marks(losses: &[u64], batch: usize) -> Vec<Option<u64>> {
-    let inspector = || Inspector::new(ByteOrder::Little, 8, PAGE);
+    let inspector = || Inspector::new(ByteOrder::Little, 8, PAGE, &[1]);
     let ring = Model(RefCell::new(State { losses: losses.to_vec().into(), ..State::default() }));
     let mut reader = Reader::new(ring, inspector()).unwrap();
     let (mut pages, mut seen, mut bytes) = (Pages::default(), Seen::default(), Vec::new());
@@ -130,7 +130,7 @@ impl Ring for Busy {
 
 #[test]
 fn a_busy_writer_is_not_followed_event_by_event() {
-    let mut reader = Reader::new(Busy, Inspector::new(ByteOrder::Little, 8, PAGE)).unwrap();
+    let mut reader = Reader::new(Busy, Inspector::new(ByteOrder::Little, 8, PAGE, &[1])).unwrap();
     let (mut pages, mut seen) = (Pages::default(), Seen::default());
     assert!(reader.read(&mut pages, 100 * PAGE, &mut seen).unwrap());
     assert_eq!(pages.as_bytes().len(), SPARSE_PAGES * PAGE);

@@ -3,6 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use tracemill_analysis::check::Verdict;
+use tracemill_model::Account;
+use tracemill_output::check::CheckView;
 use tracemill_testkit::dat::{Event, Record, Recording, Shape};
 use tracemill_testkit::perf::Body;
 use tracemill_testkit::{ctf, perf};
@@ -112,6 +115,33 @@ fn a_file_with_fewer_events_than_were_read_says_so() {
         &Folder::of(&recording).check("trace.dat", 0).0,
         "5000 events more than the file has",
     );
+}
+
+#[test]
+fn a_recorder_s_account_stands_in_for_the_events_only_of_a_whole_record() {
+    // By the account, and by reading.
+    let summaries = |folder: &Folder, name: &str, account: Option<Account>| {
+        let opened = tracemill_open::open(&folder.join(name), Default::default());
+        let timeline = opened.unwrap().into_timeline();
+        let summary =
+            |verdict| CheckView { verdict: &verdict, paths: &[], has_colour: false }.summary();
+        let read = summary(Verdict::of(&timeline, 1.try_into().unwrap()).unwrap());
+        (Verdict::of_accounts(&timeline, |_| account).map(summary), read)
+    };
+    let with = |stats: String| {
+        Folder::of(&Recording::new([ticks([5, 7, 90])]).with_text_option(CPU_STATS, &stats))
+    };
+    let account = Some(Account { events: 3, first: 5, last: 90 });
+    // In the second, something else has taken events.
+    for delivered in [3, 5000] {
+        let (vouched, read) = summaries(&with(counters(0, 0, delivered)), "trace.dat", account);
+        assert_eq!(vouched, Some(read));
+    }
+    assert_eq!(summaries(&with(counters(2, 0, 3)), "trace.dat", account).0, None);
+    let whole = with(counters(0, 0, 3));
+    assert_eq!(summaries(&whole, "trace.dat", None).0, None);
+    whole.run("tracemill convert trace.dat --from 6ns -o part.dat").whole();
+    assert_eq!(summaries(&whole, "part.dat", account).0, None);
 }
 
 #[test]

@@ -130,7 +130,7 @@ fn conclude(
     if !is_quiet {
         let status = Status { events: summary.events, lost: summary.lost(), ..Status::default() };
         say(&format!("Saved {}: {}", path.display(), totals(&status, Some(summary.bytes))));
-        say(&super::verdict(path, threads).unwrap_or_else(|cause| cause));
+        say(&super::verdict(path, None, threads).unwrap_or_else(|cause| cause));
     }
     remarks.iter().for_each(|remark| console::warn(remark));
     Ok(())

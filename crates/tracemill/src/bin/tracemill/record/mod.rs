@@ -16,7 +16,7 @@ use status::{StatusLine, say};
 use tracemill_analysis::check::Verdict;
 use tracemill_engine::{Faults, Selection, Selector};
 use tracemill_output::check::CheckView;
-use tracemill_record::{Destination, Observer, Outcome, Plan, Reason};
+use tracemill_record::{Accounts, Destination, Observer, Outcome, Plan, Reason};
 use tracemill_store::STORED;
 
 use crate::console::{self, Failure, Progress, failure};
@@ -116,7 +116,7 @@ pub fn conclude(
     is_quiet: bool,
     threads: NonZeroUsize,
 ) -> Result<Outcome, Failure> {
-    let Outcome { saved, status, failure: cut, .. } = &outcome;
+    let Outcome { saved, status, failure: cut, accounts, .. } = &outcome;
     if let Some(remark) = saved.remark.as_ref().filter(|_| !is_quiet) {
         say(remark);
     }
@@ -129,7 +129,7 @@ pub fn conclude(
             say(&format!("Saved {}: {}", path.display(), status::totals(status, size)));
             let more = usize::try_from(status.events / EVENTS_FOR_A_THREAD).unwrap_or(usize::MAX);
             let threads = threads.min(NonZeroUsize::MIN.saturating_add(more));
-            say(&verdict(path, threads).unwrap_or_else(|cause| cause));
+            say(&verdict(path, accounts.as_ref(), threads).unwrap_or_else(|cause| cause));
         }
     } else if !is_quiet {
         say(&format!("Sent: {}", status::totals(status, None)));
@@ -140,13 +140,21 @@ pub fn conclude(
     cut.clone().map_or(Ok(outcome), |error| Err(failure(error)))
 }
 
-/// The recording is safe by now, so Ctrl-C may cut this short.
-fn verdict(path: &Path, threads: NonZeroUsize) -> Result<String, String> {
+/// The events are read again only if the recorder cannot vouch for them. The recording is safe by
+/// now, so Ctrl-C may cut this short.
+fn verdict(
+    path: &Path,
+    accounts: Option<&Accounts>,
+    threads: NonZeroUsize,
+) -> Result<String, String> {
     let opened = tracemill_open::open(path, Default::default());
     let timeline = opened.map_err(|error| error.to_string())?.into_timeline();
     let selector = Selector::new(&timeline, &Selection::default()).map_err(|e| e.to_string())?;
-    let verdict = with_run(&selector, threads, &Progress::before_output(), |run| {
-        Verdict::of_run(&timeline, &selector, run)
+    let vouched = accounts.and_then(|all| Verdict::of_accounts(&timeline, |stream| all.of(stream)));
+    let verdict = vouched.unwrap_or_else(|| {
+        with_run(&selector, threads, &Progress::before_output(), |run| {
+            Verdict::of_run(&timeline, &selector, run)
+        })
     });
     Ok(CheckView { verdict: &verdict, paths: &[path.to_owned()], has_colour: false }.summary())
 }
