@@ -143,8 +143,11 @@ struct Pipeline<'a, S: Sequencer> {
     ahead: usize,
     has_few_streams: bool,
     /// For each lane.
-    assistants: Vec<OnceLock<Option<Arc<dyn Assistant + 'a>>>>,
+    assistants: Vec<LaneAssistant<'a>>,
 }
+
+/// Known from the lane's first scan on.
+type LaneAssistant<'a> = OnceLock<Option<Arc<dyn Assistant + 'a>>>;
 
 /// Its number.
 type Worker = usize;
@@ -283,7 +286,17 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
             .then(|| self.order(state, me))
             .flatten()
             .or_else(|| self.render(state, me, scratch, |filler| filler == me))
+            .or_else(|| Self::assist(state, &self.assistants))
             .or_else(|| (state.blocks_ahead < AHEAD_PER_WORKER).then(|| self.scan(state, me))?)
+    }
+
+    /// Reading ahead is serial too, and may be the longest step. So it comes before the next scan.
+    fn assist(state: &mut Guard<'_, 'a, S>, lanes: &[LaneAssistant<'a>]) -> Option<()> {
+        let mut assistants = lanes.iter().filter_map(|lane| lane.get()?.as_ref()).peekable();
+        assistants.peek()?;
+        let has_helped = MutexGuard::unlocked(state, || assistants.any(|it| it.assist()));
+        // The end is told only once.
+        (has_helped || state.outcome.is_some()).then_some(())
     }
 
     /// A serial step takes less time than a thread takes to wake, so one worker stays up for it.

@@ -12,6 +12,8 @@ use crate::simpleperf;
 /// A record's size has 16 bits.
 const LARGEST_RECORD: usize = 1 << 16;
 const WINDOW_SIZE: usize = 2 * LARGEST_RECORD;
+/// A buffer grows in such steps, as each may copy it.
+const GROWTH: usize = 4096;
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// After damage, this many records in a row show where reading can go on.
 const PROOF: usize = 3;
@@ -25,6 +27,8 @@ pub struct Run<'a> {
     /// In the file: of the first record, or of the compressed record that it was unpacked from.
     pub offset: u64,
     pub is_unpacked: bool,
+    /// It starts the feed's window and is most of it, so to trade that is quicker than to copy it.
+    pub(crate) fills_window: bool,
     /// The data in the file that follows the last record, and belongs to it.
     pub trailer: Range<u64>,
 }
@@ -43,6 +47,8 @@ pub struct Feed<'a> {
     range: Range<u64>,
     window: Vec<u8>,
     window_offset: u64,
+    /// How much of the window is from the file. The rest is kept, so that it need not be zeroed again.
+    held: usize,
     unpacker: Unpacker,
     unpacks: bool,
     /// A header that stands for a record of simpleperf's, whose body is the trailer.
@@ -135,6 +141,7 @@ impl<'a> Feed<'a> {
             window_offset: range.start,
             range,
             window,
+            held: 0,
             unpacker: Unpacker::default(),
             unpacks: true,
             stand_in,
@@ -164,6 +171,7 @@ impl<'a> Feed<'a> {
                         order: self.order,
                         offset: *offset,
                         is_unpacked: true,
+                        fills_window: false,
                         trailer: 0..0,
                     }));
                 }
@@ -178,12 +186,15 @@ impl<'a> Feed<'a> {
             match self.advance() {
                 Ok(None) => {}
                 Ok(Some((range, trailer))) => {
+                    let fills_window =
+                        range.start == 0 && range.end > self.held / 2 && trailer.is_empty();
                     let bytes = if range.is_empty() { &self.stand_in } else { &self.window[range] };
                     return Some(Ok(Run {
                         bytes,
                         order: self.order,
                         offset,
                         is_unpacked: false,
+                        fills_window,
                         trailer,
                     }));
                 }
@@ -192,20 +203,27 @@ impl<'a> Feed<'a> {
         }
     }
 
+    /// Gives away the window, which the last run has filled, and goes on with `other`.
+    pub(crate) fn trade_window(&mut self, other: &mut Vec<u8>) {
+        let rest = &self.window[as_index(self.range.start - self.window_offset)..self.held];
+        lengthened(other, rest.len()).copy_from_slice(rest);
+        (self.window_offset, self.held) = (self.range.start, rest.len());
+        std::mem::swap(&mut self.window, other);
+    }
+
     /// Makes the window hold a largest record from the position on, and returns where that is in it.
     fn load(&mut self) -> Result<usize, Fault> {
         let at = as_index(self.range.start - self.window_offset);
         let left = as_index(self.range.end.min(self.input.size()).saturating_sub(self.range.start));
-        if self.window.len().checked_sub(at).is_some_and(|held| held >= left.min(LARGEST_RECORD)) {
+        if self.held.checked_sub(at).is_some_and(|held| held >= left.min(LARGEST_RECORD)) {
             return Ok(at);
         }
-        let kept = self.window.len().saturating_sub(at);
-        let from = self.window.len() - kept;
-        self.window.copy_within(from.., 0);
-        self.window.resize(left.min(WINDOW_SIZE + kept), 0);
-        self.window_offset = self.range.start;
-        let read = self.input.read_at(self.range.start + kept as u64, &mut self.window[kept..]);
-        self.window.truncate(kept + read.inspect_err(|_| self.range = 0..0)?);
+        let kept = self.held.saturating_sub(at);
+        self.window.copy_within(self.held - kept..self.held, 0);
+        (self.window_offset, self.held) = (self.range.start, kept);
+        let room = &mut lengthened(&mut self.window, left.min(WINDOW_SIZE + kept))[kept..];
+        let read = self.input.read_at(self.range.start + kept as u64, room);
+        self.held += read.inspect_err(|_| self.range = 0..0)?;
         Ok(0)
     }
 
@@ -213,7 +231,7 @@ impl<'a> Feed<'a> {
     #[expect(clippy::type_complexity, reason = "two ranges, and both are named above")]
     fn advance(&mut self) -> Result<Option<(Range<usize>, Range<u64>)>, Fault> {
         let (at, offset) = (self.load()?, self.range.start);
-        let held = &self.window[at..];
+        let held = &self.window[at..self.held];
         let (len, end) = measure(held, self.order, self.joins_rounds);
         if len > 0 {
             self.range.start += len as u64;
@@ -267,7 +285,7 @@ impl<'a> Feed<'a> {
 
     /// A record reaches past the end: either the file is cut, or its size is wrong.
     fn cut_short(&mut self, at: usize) -> Fault {
-        let (offset, is_at_end) = (self.range.start, at == self.window.len());
+        let (offset, is_at_end) = (self.range.start, at == self.held);
         let may_be_cut = self.range.end >= self.input.size();
         let damage = self.skip_damage("a record reaches past the end of the data".to_owned());
         if !may_be_cut || !self.range.is_empty() {
@@ -291,10 +309,10 @@ impl<'a> Feed<'a> {
         let (mut is_zeros, mut is_text) = (true, true);
         while self.range.start < end
             && let Ok(at) = self.load()
-            && at < self.window.len()
+            && at < self.held
         {
             let (held, is_last) =
-                (&self.window[at..], self.window_offset + self.window.len() as u64 == end);
+                (&self.window[at..self.held], self.window_offset + self.held as u64 == end);
             if self.range.start > offset && starts_records(held, self.order, is_last) {
                 return self.input.damaged(
                     offset,
@@ -318,6 +336,15 @@ impl<'a> Feed<'a> {
             _ => self.input.damaged(offset, cause),
         }
     }
+}
+
+/// The first `len` bytes, which mean nothing where `bytes` had fewer.
+pub(crate) fn lengthened(bytes: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    if len > bytes.len() {
+        bytes.reserve_exact(len.next_multiple_of(GROWTH) - bytes.len());
+        bytes.resize(bytes.capacity(), 0);
+    }
+    &mut bytes[..len]
 }
 
 /// With `is_last`, the data ends where `bytes` do.

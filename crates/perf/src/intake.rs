@@ -145,7 +145,7 @@ impl Reader<'_> {
         match feed.next_run() {
             Some(Ok(run)) => {
                 let content = spare.take().unwrap_or_default();
-                let sorted =
+                let mut sorted =
                     SortedRun::new(*file, &run, &self.tokeniser, progress, content, |record| {
                         tally.count(record.kind, 1);
                         ends_round |= record.kind == record::FINISHED_ROUND;
@@ -153,6 +153,9 @@ impl Reader<'_> {
                             tally.hardware_trace_bytes += run.trailer.end - run.trailer.start;
                         }
                     });
+                if run.fills_window {
+                    sorted.take_window(feed);
+                }
                 (arrival.run, arrival.stored_size) = (Some(sorted), feed.position() - position);
                 feed.joins_rounds = ends_round;
                 if ends_round

@@ -21,7 +21,7 @@ pub(crate) enum Order {
     File,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Token {
     pub time: u64,
     pub at: usize,
@@ -88,6 +88,8 @@ impl Tokeniser<'_> {
         let time_offset = self.attrs.time_offset().filter(|_| self.order != Order::File);
         let (mut time, mut start, mut is_sorted) = (progress.last_time, 0, true);
         let mut floor = 0;
+        // Another core may have read them last. To take its lines over one by one takes far longer.
+        tokens.fill(Token::default());
         tokens.clear();
         for (at, record) in Record::all(bytes, byte_order) {
             record::prefetch_followers(bytes, at);

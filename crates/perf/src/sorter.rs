@@ -15,10 +15,11 @@ use prefetch_index::prefetch_index;
 use tracemill_input::Input;
 use tracemill_model::Fault;
 
-use crate::Run;
+use crate::feed::lengthened;
 use crate::record::Record;
 use crate::rounds::{Progress, Token, Tokeniser};
 use crate::simple::REACH;
+use crate::{Feed, Run};
 
 const MOST_RESIDENT: usize = 96 << 20;
 /// To touch fresh memory takes longer than to read a chunk twice. So beyond this much, memory grows
@@ -68,12 +69,8 @@ impl Content {
     }
 
     fn room(&mut self, len: usize) -> &mut [u8] {
-        if let Some(lack) = (len + REACH).checked_sub(self.bytes.len()) {
-            self.bytes.reserve_exact(lack);
-            self.bytes.resize(len + REACH, 0);
-        }
         self.next = 0;
-        &mut self.bytes[..len]
+        &mut lengthened(&mut self.bytes, len + REACH)[..len]
     }
 }
 
@@ -81,7 +78,8 @@ impl Content {
 pub(crate) struct SortedRun(Chunk);
 
 impl SortedRun {
-    /// Takes the kernel's records, and gives the others to `other`.
+    /// Takes the kernel's records, and gives the others to `other`. A run that fills its feed's
+    /// window is not copied, and needs [`Self::take_window`].
     pub fn new(
         file: usize,
         run: &Run<'_>,
@@ -93,8 +91,17 @@ impl SortedRun {
         let origin = Origin { file, offset: run.offset, is_unpacked: run.is_unpacked };
         let (len, before) = (run.bytes.len(), *progress);
         tokeniser.tokenise(run.bytes, progress, &mut content.tokens, other);
-        content.room(len).copy_from_slice(run.bytes);
+        if !run.fills_window {
+            content.room(len).copy_from_slice(run.bytes);
+        }
         Self(Chunk { origin, len, progress: before, spooled_at: None, content: Some(content) })
+    }
+
+    pub fn take_window(&mut self, feed: &mut Feed<'_>) {
+        if let Chunk { len, content: Some(content), .. } = &mut self.0 {
+            feed.trade_window(&mut content.bytes);
+            content.room(*len);
+        }
     }
 }
 
@@ -323,7 +330,7 @@ mod tests {
             for (times, is_unpacked) in &runs {
                 let bytes = &file[at..at + 24 * times.len()];
                 let offset = if *is_unpacked { 0 } else { at as u64 };
-                add(&mut sorter, &mut progress, &Run { bytes, order: ByteOrder::Little, offset, is_unpacked: *is_unpacked, trailer: 0..0 });
+                add(&mut sorter, &mut progress, &Run { bytes, order: ByteOrder::Little, offset, is_unpacked: *is_unpacked, fills_window: false, trailer: 0..0 });
                 at += bytes.len();
             }
             prop_assert_eq!(sorter.next(|_, _, _| true), Ok(false));
@@ -361,7 +368,7 @@ mod tests {
             let mut progress = Progress::default();
             let (mut sorted, mut at) = (Vec::new(), 0);
             for end in ends {
-                add(&mut sorter, &mut progress, &Run { bytes: &file[at..end], order: ByteOrder::Little, offset: at as u64, is_unpacked: false, trailer: 0..0 });
+                add(&mut sorter, &mut progress, &Run { bytes: &file[at..end], order: ByteOrder::Little, offset: at as u64, is_unpacked: false, fills_window: false, trailer: 0..0 });
                 sorted.extend(drain(&mut sorter));
                 at = end;
             }
