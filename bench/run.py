@@ -61,7 +61,8 @@ def measure(command: list[str]) -> Cost:
     seconds = time.perf_counter() - start
     read_bytes = int(Path(f"/proc/{child.pid}/io").read_text().split()[1])
     _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    # A trace that is not whole is still read to its end.
+    if os.waitstatus_to_exitcode(status) not in (0, 1):
         raise SystemExit(f"{shlex.join(command)} failed")
     return Cost(seconds, usage.ru_maxrss * 1024, read_bytes)
 
@@ -98,9 +99,40 @@ def share_read_for_window(trace: Path, first: int, last: int) -> float:
     return measure([TRACEMILL, "print", *window, str(trace)]).read_bytes / size(trace)
 
 
-def row(name: str, trace: Path, reference: list[str], rounds: int) -> dict[str, str]:
+def by_turns(commands: dict[str, list[str]], trace: Path, rounds: int) -> list[dict[str, Cost]]:
+    """The commands take turns, so that a slow spell of the machine falls on all alike."""
+    return [
+        {label: measure([*command, str(trace)]) for label, command in commands.items()}
+        for _ in range(rounds)
+    ]
+
+
+def stand_in(trace: Path, flags: list[str]) -> tuple[str, list[str]]:
+    tool, (verb, *words) = STAND_INS[format_of(trace)]
+    return tool, [verb, *flags, *words]
+
+
+def native_row(name: str, trace: Path, options: argparse.Namespace) -> dict[str, str]:
+    tool, words = stand_in(trace, options.flags)
+    ours = [
+        f"{tool} {shlex.join(words)}",
+        "check",
+        "stats",
+        "spans",
+        "print",
+        "print --format json",
+    ]
+    commands = {line: [TRACEMILL, "-j2", *shlex.split(line)] for line in ours}
+    if options.reference:
+        commands[tool] = [*options.reference, *words]
+    runs = by_turns(commands, trace, options.rounds)
+    seconds = {key: statistics.median(run[key].seconds for run in runs) for key in commands}
+    return {"trace": name} | {label: f"{median:.3f} s" for label, median in seconds.items()}
+
+
+def row(name: str, trace: Path, options: argparse.Namespace) -> dict[str, str]:
     info = json.loads(subprocess.check_output([TRACEMILL, "info", "--json", trace]))
-    tool, words = STAND_INS[format_of(trace)]
+    (tool, words), rounds = stand_in(trace, options.flags), options.rounds
     verb = words[0]
     commands = {
         verb: [TRACEMILL, "-j2", tool, *words],
@@ -108,13 +140,9 @@ def row(name: str, trace: Path, reference: list[str], rounds: int) -> dict[str, 
         "text": [TRACEMILL, "-j2", "print"],
         "JSON": [TRACEMILL, "-j2", "print", "--format", "json"],
     }
-    # The commands take turns, so that a slow spell of the machine falls on all alike.
-    if reference:
-        commands[tool] = [*reference, *words]
-    runs = [
-        {label: measure([*command, str(trace)]) for label, command in commands.items()}
-        for _ in range(rounds)
-    ]
+    if options.reference:
+        commands[tool] = [*options.reference, *words]
+    runs = by_turns(commands, trace, rounds)
 
     def ratio(label: str) -> str:
         ratios = [run[label].seconds / run[verb].seconds for run in runs if label in run]
@@ -168,12 +196,17 @@ def main() -> None:
         default=[],
         help="the command that runs the real trace-cmd, babeltrace2 or perf",
     )
+    parser.add_argument(
+        "--flags", type=shlex.split, default=[], help="further flags of that tool's, for both"
+    )
+    parser.add_argument("--native", action="store_true", help="time `check`, `stats` and `spans`")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     if len({format_of(path) for path in options.traces}) > 1:
         parser.error("the traces of one table must have one format")
     traces = [(str(path), path) for path in options.traces] or generated_traces(options.format)
-    print_table(row(name, path, options.reference, options.rounds) for name, path in traces)
+    make_row = native_row if options.native else row
+    print_table(make_row(name, path, options) for name, path in traces)
 
 
 if __name__ == "__main__":

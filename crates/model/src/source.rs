@@ -124,7 +124,7 @@ pub trait Cursor: Send {
 }
 
 pub trait Assistant: Send + Sync {
-    /// Does a little of what a cursor will need, on a thread that is idle. Returns whether it did.
+    /// Does a little of what a cursor will need, on another thread. Returns whether it did.
     fn assist(&self) -> bool;
 }
 
