@@ -61,8 +61,9 @@ def measure(command: list[str]) -> Cost:
     seconds = time.perf_counter() - start
     read_bytes = int(Path(f"/proc/{child.pid}/io").read_text().split()[1])
     _, status, usage = os.wait4(child.pid, 0)
-    # A trace that is not whole is still read to its end.
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
+    # With status 1, `check` has read all of a trace that is not whole.
+    is_check = command[0] == TRACEMILL and "check" in command
+    if os.waitstatus_to_exitcode(status) not in (0, 1 if is_check else 0):
         raise SystemExit(f"{shlex.join(command)} failed")
     return Cost(seconds, usage.ru_maxrss * 1024, read_bytes)
 

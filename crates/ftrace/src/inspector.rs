@@ -46,7 +46,7 @@ impl Inspector {
     }
 
     /// Zeroes what earlier uses have left after the page's events. Gives the page's mark of a loss,
-    /// with the count if it has one, and its events, whose types are not looked up.
+    /// with the count if it has one, and its events, whose types say only whether they have a format.
     pub fn tidy(&mut self, page: &mut [u8]) -> (Option<Option<u64>>, &[Stub]) {
         self.stubs.clear();
         let account = self.account.take();

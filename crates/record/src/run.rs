@@ -115,6 +115,7 @@ pub fn record(
         }
     };
     drop(priority);
+    let has_met_condition = supervisor.has_met_condition;
     let status = supervisor.conclude(&reason, &mut drains, &top);
     let accounts = Accounts::of_all(&drains, &setup);
 
@@ -135,7 +136,7 @@ pub fn record(
     });
     signals.allow_death();
     let command_status = if let Reason::Command(status) = reason { Some(status) } else { None };
-    let is_plain = failure.is_none() && to.collector.is_none() && !reason.is_stop_condition();
+    let is_plain = failure.is_none() && to.collector.is_none() && !has_met_condition;
     let accounts = accounts.filter(|_| is_plain);
     Ok(Outcome { saved: output.saved(), status, command_status, failure, accounts })
 }

@@ -36,12 +36,6 @@ pub enum Reason {
     Failure,
 }
 
-impl Reason {
-    pub(crate) fn is_stop_condition(&self) -> bool {
-        matches!(self, Self::Loss | Self::Rate(_) | Self::Event(_))
-    }
-}
-
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

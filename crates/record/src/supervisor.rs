@@ -35,6 +35,8 @@ pub(crate) struct Supervisor<'a> {
     modules: Vec<String>,
     /// How much may be stored after a stop condition.
     room_after: u64,
+    /// The run may still end for another reason, within `--after`.
+    pub has_met_condition: bool,
     command: Option<(u32, Running)>,
     start: Instant,
 }
@@ -59,6 +61,7 @@ impl<'a> Supervisor<'a> {
             room_after: to.settings.max_size.map_or(u64::MAX, |size| {
                 size.saturating_sub(sink.counters().stored).max(size / 2) / 2
             }),
+            has_met_condition: false,
             command: None,
             start: Instant::now(),
         }
@@ -132,6 +135,7 @@ impl<'a> Supervisor<'a> {
                 && let Some(reason) =
                     watch.check(tally)?.or_else(|| self.companion.and_then(Companion::reason))
             {
+                self.has_met_condition = true;
                 sink.update(Update::Hold)?;
                 met = Some((reason, Instant::now(), sink.counters().packed));
                 // What follows may overwrite a snapshot's buffers many times.
@@ -153,6 +157,9 @@ impl<'a> Supervisor<'a> {
                 }
             }
             if let Some(reason) = self.ordinary_end() {
+                if let Some((condition, ..)) = met {
+                    (self.observer.warn)(&format!("{condition}, and the run ends within --after"));
+                }
                 return Ok(reason);
             }
             let is_signalled = self.signals.take_save();

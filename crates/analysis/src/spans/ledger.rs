@@ -7,6 +7,8 @@ use super::Durations;
 
 /// How many spans are handed over at a time.
 pub(super) const PILE: usize = 4096;
+/// If so many wait, the serial step enters them itself. This bounds memory.
+const MOST_WAITING: usize = 64;
 const PREFETCH_DISTANCE: usize = 16;
 
 pub(super) struct Timing {
@@ -44,7 +46,12 @@ impl Ledger {
         let mut piles = self.piles.lock();
         let empty = piles.empty.pop().unwrap_or_else(|| Vec::with_capacity(PILE));
         piles.full.push(std::mem::replace(pile, empty));
-        piles.full.len() == 1
+        let waiting = piles.full.len();
+        drop(piles);
+        if waiting >= MOST_WAITING {
+            self.enter();
+        }
+        waiting == 1
     }
 
     /// Enters all piles that wait.
@@ -80,5 +87,22 @@ fn enter_pile(pile: &[Timing], all: &mut Vec<Sums>) {
         sums.durations.push(timing.duration);
         sums.self_time = sums.self_time.saturating_add(timing.self_time);
         sums.lacks_self_time |= timing.lacks_self_time;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn piles_that_no_thread_comes_for_are_entered_and_used_again() {
+        let (ledger, mut pile) = (Ledger::default(), Vec::new());
+        for duration in 1..=1000 {
+            pile.push(Timing { row: 0, lacks_self_time: false, duration, self_time: 1 });
+            ledger.hand_in(&mut pile);
+        }
+        let sums = ledger.close();
+        assert_eq!((sums[0].durations.total, sums[0].self_time), (500_500, 1000));
+        assert_eq!(ledger.piles.lock().empty.len(), MOST_WAITING);
     }
 }
