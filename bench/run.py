@@ -100,11 +100,15 @@ def share_read_for_window(trace: Path, first: int, last: int) -> float:
     return measure([TRACEMILL, "print", *window, str(trace)]).read_bytes / size(trace)
 
 
-def by_turns(commands: dict[str, list[str]], trace: Path, rounds: int) -> list[dict[str, Cost]]:
-    """The commands take turns, so that a slow spell of the machine falls on all alike."""
+def by_turns(
+    ours: dict[str, list[str]], trace: Path, options: argparse.Namespace
+) -> list[dict[str, Cost]]:
+    """Ours and the real tool take turns, so that a slow spell of the machine falls on all alike."""
+    tool, words = stand_in(trace, options.flags)
+    commands = ours | ({tool: [*options.reference, *words]} if options.reference else {})
     return [
         {label: measure([*command, str(trace)]) for label, command in commands.items()}
-        for _ in range(rounds)
+        for _ in range(options.rounds)
     ]
 
 
@@ -124,10 +128,8 @@ def native_row(name: str, trace: Path, options: argparse.Namespace) -> dict[str,
         "print --format json",
     ]
     commands = {line: [TRACEMILL, "-j2", *shlex.split(line)] for line in ours}
-    if options.reference:
-        commands[tool] = [*options.reference, *words]
-    runs = by_turns(commands, trace, options.rounds)
-    seconds = {key: statistics.median(run[key].seconds for run in runs) for key in commands}
+    runs = by_turns(commands, trace, options)
+    seconds = {key: statistics.median(run[key].seconds for run in runs) for key in runs[0]}
     return {"trace": name} | {label: f"{median:.3f} s" for label, median in seconds.items()}
 
 
@@ -141,9 +143,7 @@ def row(name: str, trace: Path, options: argparse.Namespace) -> dict[str, str]:
         "text": [TRACEMILL, "-j2", "print"],
         "JSON": [TRACEMILL, "-j2", "print", "--format", "json"],
     }
-    if options.reference:
-        commands[tool] = [*options.reference, *words]
-    runs = by_turns(commands, trace, rounds)
+    runs = by_turns(commands, trace, options)
 
     def ratio(label: str) -> str:
         ratios = [run[label].seconds / run[verb].seconds for run in runs if label in run]

@@ -304,17 +304,12 @@ impl<'a, S: Sequencer> Pipeline<'a, S> {
         state.idle_workers += 1;
         if state.idle_workers == 1 && *yields < MOST_YIELDS {
             *yields += 1;
-            let waited_for = match (self.has_few_streams, state.starved) {
-                (true, _) => &self.assistants[..],
-                (false, Some(lane)) => &self.assistants[lane..=lane],
-                (false, None) => &[],
-            };
-            let mut assistants = waited_for.iter().filter_map(|lane| lane.get()?.as_ref());
-            MutexGuard::unlocked(state, || {
-                if !assistants.any(|it| it.assist()) {
-                    thread::yield_now();
-                }
-            });
+            // With few streams, the step has just tried them all.
+            let starved = state.starved.filter(|_| !self.has_few_streams);
+            if starved.and_then(|lane| Self::assist(state, &self.assistants[lane..=lane])).is_none()
+            {
+                MutexGuard::unlocked(state, thread::yield_now);
+            }
         } else {
             self.changed.wait(state);
         }

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use tracemill_input::room;
 use tracemill_model::{Assistant, Block, Cursor, Fault, FaultKind, Gap, GapCause};
 
 use crate::catalog::Catalog;
-use crate::feed::{Feed, room};
+use crate::feed::Feed;
 use crate::page::{BadRecord, PageHeader};
 use crate::time::TimeMap;
 use crate::trace::CpuData;

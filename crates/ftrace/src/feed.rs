@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tracemill_input::{Input, as_index};
+use tracemill_input::{Input, as_index, room};
 use tracemill_model::Fault;
 
 use crate::ahead::Ahead;
@@ -333,13 +333,4 @@ impl From<Fault> for Unusable {
     fn from(fault: Fault) -> Self {
         Self::Damaged(fault.cause)
     }
-}
-
-/// `len` bytes from `at` on, with whatever they held before.
-pub(crate) fn room(bytes: &mut Vec<u8>, at: usize, len: usize) -> &mut [u8] {
-    if bytes.len() < at + len {
-        bytes.reserve_exact(at + len - bytes.len());
-        bytes.resize(at + len, 0);
-    }
-    &mut bytes[at..at + len]
 }

@@ -1,8 +1,9 @@
 //! A latency tracer's recording, which is the kernel's text and not pages. Each line is an event.
 
+use tracemill_input::room;
 use tracemill_model::{Block, Cursor, Stub, TypeId};
 
-use crate::feed::{Feed, room};
+use crate::feed::Feed;
 
 /// Stands where other events have their type, flags and pid.
 pub(crate) const BLANK_HEADER: [u8; 8] = [0; 8];

@@ -141,6 +141,16 @@ pub fn as_index(size: u64) -> usize {
     usize::try_from(size).unwrap_or(usize::MAX)
 }
 
+/// `len` bytes from `at` on, with whatever they held before.
+#[inline]
+pub fn room(bytes: &mut Vec<u8>, at: usize, len: usize) -> &mut [u8] {
+    if bytes.len() < at + len {
+        bytes.reserve_exact(at + len - bytes.len());
+        bytes.resize(at + len, 0);
+    }
+    &mut bytes[at..at + len]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

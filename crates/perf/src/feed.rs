@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tracemill_input::{Input, as_index};
+use tracemill_input::{Input, as_index, room};
 use tracemill_model::{ByteOrder, Fault, FaultKind};
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
@@ -12,8 +12,6 @@ use crate::simpleperf;
 /// A record's size has 16 bits.
 const LARGEST_RECORD: usize = 1 << 16;
 const WINDOW_SIZE: usize = 2 * LARGEST_RECORD;
-/// A buffer grows in such steps, as each may copy it.
-const GROWTH: usize = 4096;
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 /// After damage, this many records in a row show where reading can go on.
 const PROOF: usize = 3;
@@ -206,7 +204,7 @@ impl<'a> Feed<'a> {
     /// Gives away the window, which the last run has filled, and goes on with `other`.
     pub(crate) fn trade_window(&mut self, other: &mut Vec<u8>) {
         let rest = &self.window[as_index(self.range.start - self.window_offset)..self.held];
-        lengthened(other, rest.len()).copy_from_slice(rest);
+        room(other, 0, rest.len()).copy_from_slice(rest);
         (self.window_offset, self.held) = (self.range.start, rest.len());
         std::mem::swap(&mut self.window, other);
     }
@@ -221,8 +219,8 @@ impl<'a> Feed<'a> {
         let kept = self.held.saturating_sub(at);
         self.window.copy_within(self.held - kept..self.held, 0);
         (self.window_offset, self.held) = (self.range.start, kept);
-        let room = &mut lengthened(&mut self.window, left.min(WINDOW_SIZE + kept))[kept..];
-        let read = self.input.read_at(self.range.start + kept as u64, room);
+        let more = room(&mut self.window, kept, WINDOW_SIZE.min(left - kept));
+        let read = self.input.read_at(self.range.start + kept as u64, more);
         self.held += read.inspect_err(|_| self.range = 0..0)?;
         Ok(0)
     }
@@ -336,15 +334,6 @@ impl<'a> Feed<'a> {
             _ => self.input.damaged(offset, cause),
         }
     }
-}
-
-/// The first `len` bytes, which mean nothing where `bytes` had fewer.
-pub(crate) fn lengthened(bytes: &mut Vec<u8>, len: usize) -> &mut [u8] {
-    if len > bytes.len() {
-        bytes.reserve_exact(len.next_multiple_of(GROWTH) - bytes.len());
-        bytes.resize(bytes.capacity(), 0);
-    }
-    &mut bytes[..len]
 }
 
 /// With `is_last`, the data ends where `bytes` do.

@@ -12,10 +12,9 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use prefetch_index::prefetch_index;
-use tracemill_input::Input;
+use tracemill_input::{Input, room};
 use tracemill_model::Fault;
 
-use crate::feed::lengthened;
 use crate::record::Record;
 use crate::rounds::{Progress, Token, Tokeniser};
 use crate::simple::REACH;
@@ -70,7 +69,7 @@ impl Content {
 
     fn room(&mut self, len: usize) -> &mut [u8] {
         self.next = 0;
-        &mut lengthened(&mut self.bytes, len + REACH)[..len]
+        &mut room(&mut self.bytes, 0, len + REACH)[..len]
     }
 }
 
